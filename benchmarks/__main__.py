@@ -20,7 +20,7 @@ from benchmarks import peers, plot, processes
 from benchmarks.workload import LIMIT, ROOT, Place, Texts, Timing, elapsed, isolate, make_store, timed
 from truemem import TrueMem
 from truemem.engine import Engine
-from truemem.recall.embeddings.model_files import fetch
+from truemem.search.embeddings.model_files import fetch
 from truemem.settings import Settings
 
 SIZES = [1000, 10_000, 100_000]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.workload import LIMIT, ROOT, isolate, make_store
 from truemem.engine import Engine
-from truemem.recall.embeddings.model_files import fetch
+from truemem.search.embeddings.model_files import fetch
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from truemem.version import __version__
 if TYPE_CHECKING:
     from truemem.api import TrueMem
     from truemem.capture import extract
-    from truemem.model import Action, Context, Event, Kind, Memory, Outcome, Scope, Statement, Status, Store
+    from truemem.models import Action, Context, Event, Kind, Memory, Outcome, Scope, Statement, Status, Store
     from truemem.notes import Note
 
 __all__ = [
@@ -38,7 +38,7 @@ if not TYPE_CHECKING:
         # Every command and hook imports this package, and most need little of it.
         if name not in __all__:
             raise AttributeError(f"module 'truemem' has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f"truemem.{_MODULES.get(name, 'model')}"), name)
+        value = globals()[name] = getattr(import_module(f"truemem.{_MODULES.get(name, 'models')}"), name)
         return value
 
     def __dir__() -> list[str]:

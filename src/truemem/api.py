@@ -11,14 +11,14 @@ from truemem.flows.curation import Curator
 from truemem.flows.projects import key_of
 from truemem.flows.purge import purge as purge_memory
 from truemem.flows.services import Services
-from truemem.model import Clock, Context, Event, Kind, Memory, Outcome, Scope, Status
+from truemem.models import Clock, Context, Event, Kind, Memory, Outcome, Scope, Status
 
 if TYPE_CHECKING:
     from truemem.notes import Notes
 
 Folder = str | os.PathLike[str]
-_PATIENCE = 30.0
-_OBSERVE_PATIENCE = 5.0
+_TIMEOUT = 30.0
+_OBSERVE_TIMEOUT = 5.0
 
 
 class TrueMem:
@@ -34,7 +34,7 @@ class TrueMem:
     def __init__(
         self, home: Folder | None = None, *, clock: Clock | None = None, notes_home: Folder | None = None
     ) -> None:
-        self._services = Services(home, clock, notes_home, _PATIENCE)
+        self._services = Services(home, clock, notes_home, _TIMEOUT)
         if not self._services.workspace.config.paused():
             self._services.workspace.open()
 
@@ -49,8 +49,8 @@ class TrueMem:
         text, session = as_text("text", text), optional_text("session", session)
         if role != "user":
             return []
-        patience = min(_OBSERVE_PATIENCE, self._services.workspace.patience)
-        return self._services.observe(text, project, session, self._source, patience)
+        timeout = min(_OBSERVE_TIMEOUT, self._services.workspace.timeout)
+        return self._services.observe(text, project, session, self._source, timeout)
 
     def remember(
         self,

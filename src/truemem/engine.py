@@ -13,8 +13,7 @@ from truemem.flows.curation import Curator
 from truemem.flows.projects import key_of
 from truemem.flows.services import Services
 from truemem.flows.undo import undo
-from truemem.model import Clock, Event, Kind, Outcome, Scope, Status
-from truemem.record import Record
+from truemem.models import Clock, Event, Kind, Outcome, Record, Scope, Status
 from truemem.settings import Settings
 from truemem.store.backups import back_up
 from truemem.store.facts import HostActivity
@@ -37,9 +36,9 @@ class Engine(TrueMem):
         clock: Clock | None = None,
         notes_home: Folder | None = None,
         source: str = "api",
-        patience: float = 30,
+        timeout: float = 30,
     ) -> None:
-        self._services = Services(home, clock, notes_home, patience)
+        self._services = Services(home, clock, notes_home, timeout)
         self._source = source
 
     @property
@@ -185,7 +184,7 @@ class Engine(TrueMem):
         if target and target.exists():
             raise InputError(f"{target} exists already; name a new file")
         with self._services.operation() as workspace:
-            return back_up(workspace.db.path, "manual", workspace.now(), patience=workspace.patience, target=target)
+            return back_up(workspace.db.path, "manual", workspace.now(), timeout=workspace.timeout, target=target)
 
     def repair(self) -> "Recovery | None":
         """Rebuild the database if it is damaged."""
@@ -195,7 +194,7 @@ class Engine(TrueMem):
             if workspace.is_unused:
                 return None
             workspace.close()
-            return repair(self.config.database, workspace.now(), patience=workspace.patience)
+            return repair(self.config.database, workspace.now(), timeout=workspace.timeout)
 
     def paused(self, project: Folder | None = None) -> str | None:
         """Why memory is paused there, if it is."""

@@ -10,7 +10,7 @@ from support.histories import WRITERS, Said
 
 from truemem.hosts.opencode.protocol import PROTOCOL
 from truemem.hosts.setup import own_command
-from truemem.model import Status
+from truemem.models import Status
 
 MESSAGES = [
     ("first", "I prefer npm over pnpm. Now fix the login page."),

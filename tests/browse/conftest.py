@@ -47,7 +47,7 @@ def browse(clock, project, monkeypatch):
 
     @asynccontextmanager
     async def open_window(size=(120, 36), **options):
-        with Engine(clock=clock, source="browse", patience=0.2) as engine:
+        with Engine(clock=clock, source="browse", timeout=0.2) as engine:
             async with Browser(engine, project, **options).run_test(size=size) as pilot:
                 await pilot.app.screen.check_store()
                 await pilot.app.screen.catch_up()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support.stores import insert_rows, sql
 
 from truemem.flows.catalogue import Catalogue, Filters
-from truemem.model import Kind, Status
+from truemem.models import Kind, Status
 from truemem.text.fragments import folded, fragments
 
 TEXTS = [

@@ -5,7 +5,7 @@ import json
 import pytest
 from support.stores import insert_rows, sql
 
-from truemem.lifecycle.strength import Features
+from truemem.memories.strength import Features
 
 pytestmark = pytest.mark.anyio
 

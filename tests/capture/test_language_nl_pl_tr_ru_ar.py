@@ -6,7 +6,7 @@ from truemem.capture import explain, extract
 from truemem.capture.language import detect
 from truemem.capture.reading import read
 from truemem.capture.words import split_words
-from truemem.model import Scope
+from truemem.models import Scope
 
 LASTING = {
     "constraint": {

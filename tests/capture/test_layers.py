@@ -3,7 +3,7 @@
 import pytest
 
 from truemem.capture import classify, explain, extract
-from truemem.model import Kind
+from truemem.models import Kind
 
 RULE = "Never use default exports"
 

@@ -7,7 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from truemem.capture import classify, explain, extract
-from truemem.model import MAX_MEMORY_CHARS
+from truemem.models import MAX_MEMORY_CHARS
 from truemem.text.sentences import split_sentences
 
 RULE = "We decided to use SQLite."

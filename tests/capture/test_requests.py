@@ -5,7 +5,7 @@ import unicodedata
 import pytest
 
 from truemem.capture import extract
-from truemem.model import MAX_MEMORY_CHARS
+from truemem.models import MAX_MEMORY_CHARS
 
 GLOBAL_WORDS = {
     "Remember that I use pnpm": ["always", "everywhere", "for all projects", "in every project", "globally"],

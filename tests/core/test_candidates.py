@@ -2,8 +2,8 @@ import pytest
 from support.stores import files_holding, texts
 
 from truemem import extract
+from truemem.context.render import ASK, tokens
 from truemem.hosts.tools import call_tool
-from truemem.recall.render import ASK, tokens
 
 DOUBTFUL = "can you always use named exports in the zebra modules?"
 REWORDED = "Always use named exports in the zebra modules"

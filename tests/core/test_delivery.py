@@ -1,8 +1,8 @@
 import pytest
 from support.stores import insert_rows, sql
 
+from truemem.context.render import tokens
 from truemem.engine import Engine
-from truemem.recall.render import tokens
 
 INVOICES = "Invoices are rendered by the wkhtmltopdf worker"
 

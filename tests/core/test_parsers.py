@@ -8,16 +8,14 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
+from truemem.checkout import find_checkout, named_files, normalise_remote
 from truemem.config import Config
+from truemem.context.render import Line
 from truemem.errors import SettingsError
 from truemem.files import parse_jsonc
 from truemem.flows.spool import Message, Spool
-from truemem.lifecycle.named_files import named_files
-from truemem.lifecycle.strength import as_of
-from truemem.model import Kind, Scope, Statement
-from truemem.project import find_checkout, normalise_remote
-from truemem.recall.render import Line
-from truemem.record import Record
+from truemem.memories.strength import as_of
+from truemem.models import Kind, Record, Scope, Statement
 from truemem.settings import OPTIONS
 from truemem.store.rows import to_cell, to_record
 

@@ -3,9 +3,9 @@ import json
 import pytest
 from support.stores import sql, texts
 
+from truemem.context.render import tokens
 from truemem.errors import AmbiguousError
 from truemem.hosts.tools import TOOLS, call_tool
-from truemem.recall.render import tokens
 
 
 @pytest.fixture

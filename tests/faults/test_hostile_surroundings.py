@@ -89,7 +89,7 @@ def test_a_lock_held_by_another_process_delays_a_message_and_drops_none(child, s
     """
     holder = child(code, home / "memory.db")
     assert holder.stdout.readline() == "locked\n"
-    with Engine(patience=0.1) as engine:
+    with Engine(timeout=0.1) as engine:
         conversation = engine.conversation("s", project=project)
         conversation.prompt("I prefer npm over pnpm")
         turn = conversation.prompt("I prefer pnpm over npm")

@@ -15,7 +15,7 @@ from truemem.errors import SettingsError
 from truemem.files import read_jsonc
 from truemem.hosts.installers.toml_server import TomlServer
 from truemem.hosts.setup import installer
-from truemem.model import Health
+from truemem.models import CheckStatus
 
 HOOKS = """{
   // mine
@@ -134,12 +134,12 @@ def test_a_new_python_replaces_the_old_and_keeps_the_users_keys(user_home, monke
         installer("codex").install()
     config = user_home / ".codex/config.toml"
     config.write_text(config.read_text() + "tool_timeout_sec = 9\n")
-    assert len([fault for fault in findings("codex", Health.FAILED) if "old python is gone" in fault]) == 2
+    assert len([fault for fault in findings("codex", CheckStatus.FAILED) if "old python is gone" in fault]) == 2
     installer("codex").install()
     server = tomllib.loads(config.read_text())["mcp_servers"]["truemem"]
     assert (server["command"], server["tool_timeout_sec"]) == (sys.executable, 9)
     assert len(read_jsonc(user_home / ".codex/hooks.json")["hooks"]["SessionStart"]) == 1
-    assert findings("codex", Health.FAILED) == []
+    assert findings("codex", CheckStatus.FAILED) == []
 
 
 def test_the_users_handler_and_command_are_not_taken_for_ours(user_home):
@@ -201,8 +201,8 @@ def test_other_ways_to_write_the_toml_table(text, tmp_path):
 @hosts
 def test_doctor_passes_a_fresh_install(host):
     installer(host).install()
-    assert findings(host, Health.FAILED) == []
-    assert "the MCP server starts and answers. " in findings(host, Health.OK)
+    assert findings(host, CheckStatus.FAILED) == []
+    assert "the MCP server starts and answers. " in findings(host, CheckStatus.OK)
 
 
 def test_doctor_fails_on_events_that_we_do_not_know(project):
@@ -210,10 +210,10 @@ def test_doctor_fails_on_events_that_we_do_not_know(project):
     claude = HookHost("claude-code", project)
     claude.say("hello")
     claude.send("PromptEntered", prompt="Never use var.")
-    (fault,) = findings("claude-code", Health.FAILED)
+    (fault,) = findings("claude-code", CheckStatus.FAILED)
     assert all(part in fault for part in ("PromptEntered", "last worked at 2", "Upgrade truemem"))
     claude.say("hello")
-    assert findings("claude-code", Health.FAILED) == []
+    assert findings("claude-code", CheckStatus.FAILED) == []
 
 
 def test_doctor_notices_conversations_that_no_hook_heard(user_home, project):
@@ -223,18 +223,18 @@ def test_doctor_notices_conversations_that_no_hook_heard(user_home, project):
     transcript.parent.mkdir(parents=True)
     transcript.touch()
     os.utime(user_home / ".claude/settings.json", (0, 0))
-    assert "did not reach us" in findings("claude-code", Health.WARNING)[0]
+    assert "did not reach us" in findings("claude-code", CheckStatus.WARNING)[0]
     HookHost("claude-code", project, session).start()
-    assert findings("claude-code", Health.WARNING) == []
+    assert findings("claude-code", CheckStatus.WARNING) == []
 
 
 def test_doctor_asks_for_codexs_trust(user_home):
     write(user_home, FILES["codex"])
     installer("codex").install()
-    assert "/hooks" in findings("codex", Health.WARNING)[0]
+    assert "/hooks" in findings("codex", CheckStatus.WARNING)[0]
     with (user_home / ".codex/config.toml").open("a") as config:
         config.write("\n[hooks.state.'/home/.codex/hooks.json:user_prompt_submit:0:0']\ntrusted_hash = 'sha256:0'\n")
-    assert findings("codex", Health.WARNING) == []
+    assert findings("codex", CheckStatus.WARNING) == []
 
 
 @pytest.mark.parametrize(
@@ -248,4 +248,4 @@ def test_doctor_asks_for_codexs_trust(user_home):
 def test_a_setting_that_switches_us_off_is_reported(host, name, text, cause, user_home):
     write(user_home, {name: text})
     assert cause in installer(host).install().warnings[0]
-    assert cause in findings(host, Health.FAILED)[0]
+    assert cause in findings(host, CheckStatus.FAILED)[0]

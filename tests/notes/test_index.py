@@ -9,7 +9,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from truemem.errors import NotFoundError, StoreError
-from truemem.notes.index import Index, new_entry
+from truemem.notes.index import NoteIndex, new_entry
 from truemem.notes.names import file_names, is_topic_file, one_line, slug, summary_line
 from truemem.notes.topic import Topic
 
@@ -23,17 +23,17 @@ indexes = st.lists(st.tuples(lines.map("".join), st.sampled_from(["\n", "\r\n", 
 @given(indexes, st.sampled_from(["utf-8", "utf-8-sig"]))
 def test_parsing_then_writing_returns_the_same_bytes(text, encoding):
     data = text.encode(encoding)
-    assert Index.parse(data).to_bytes() == data
+    assert NoteIndex.parse(data).to_bytes() == data
 
 
 @given(indexes)
 def test_upkeep_keeps_other_lines_and_every_topic_and_settles_at_once(text):
     def maintained(data):
-        index = Index.parse(data)
+        index = NoteIndex.parse(data)
         index.maintain(exists=lambda file: True, now=datetime(2026, 6, 1, tzinfo=UTC), stale_after_days=180)
         return index
 
-    before, after = Index.parse(text.encode()), maintained(text.encode())
+    before, after = NoteIndex.parse(text.encode()), maintained(text.encode())
     assert [line for line in after.lines if isinstance(line, str)] == [x for x in before.lines if isinstance(x, str)]
     assert [entry.file for entry in after.entries] == list(dict.fromkeys(entry.file for entry in before.entries))
     assert maintained(after.to_bytes()).to_bytes() == after.to_bytes()
@@ -45,7 +45,7 @@ def test_a_written_entry_reads_back(name, summary, pinned):
     assume(name)
     file = next(file_names(slug(name)))
     assert is_topic_file(file)
-    (entry,) = Index.parse(new_entry(name, file, "2026-01-02", summary, pinned=pinned).line.encode()).entries
+    (entry,) = NoteIndex.parse(new_entry(name, file, "2026-01-02", summary, pinned=pinned).line.encode()).entries
     assert (entry.name, entry.file, entry.summary) == (name, file, summary)
     assert (entry.pinned, entry.stale, entry.date) == (pinned, False, "2026-01-02")
 

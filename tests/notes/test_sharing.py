@@ -51,7 +51,7 @@ import sys
 from pathlib import Path
 from truemem.notes.lock import locked
 
-with locked(Path(sys.argv[1]), patience=1):
+with locked(Path(sys.argv[1]), timeout=1):
     print("held", flush=True)
     sys.stdin.read()
 """
@@ -141,11 +141,11 @@ def test_a_killed_holder_frees_the_lock_at_once_and_a_live_one_does_not(folder):
     with start(HOLDER, folder) as holder:
         holder.stdout.readline()
         assert re.fullmatch(r"\d+\t\d{13}\t\w+", (folder / ".lock").read_text())
-        with pytest.raises(StoreBusyError), locked(folder, patience=0, queue_patience=0):
+        with pytest.raises(StoreBusyError), locked(folder, timeout=0, queue_timeout=0):
             pass
         holder.kill()
     assert (folder / ".lock").exists()
-    with locked(folder, patience=0):
+    with locked(folder, timeout=0):
         assert (folder / ".lock").read_text().startswith(f"{os.getpid()}\t")
     assert not (folder / ".lock").exists()
 
@@ -178,7 +178,7 @@ def test_another_tools_lock_is_broken_only_as_the_protocol_allows(notes, folder,
 
 
 def test_a_lock_that_another_tool_has_taken_over_is_not_deleted(folder):
-    with locked(folder, patience=0):
+    with locked(folder, timeout=0):
         (folder / ".lock").write_text("1\t2\ttheirs")
     assert (folder / ".lock").read_text() == "1\t2\ttheirs"
 

@@ -15,7 +15,7 @@ from support.plugin import PATIENT, bridge_pids, edit_manifest, eventually, is_r
 from truemem import TrueMem
 from truemem.hosts.opencode import installer, records
 from truemem.hosts.setup import own_command
-from truemem.model import Health
+from truemem.models import CheckStatus
 
 pytestmark = pytest.mark.opencode
 
@@ -40,7 +40,7 @@ def test_a_bridge_that_cannot_start(host, repo, command):
     assert result.answer == "OK."
     assert "truemem doctor" in result.main[-1].texts("tool")[-1]
     assert "The memory process stopped" in records.last_fault()
-    failures = [check for check in installer.checks() if check.status is Health.FAILED]
+    failures = [check for check in installer.checks() if check.status is CheckStatus.FAILED]
     assert any("bridge" in check.message and "truemem install" in check.next_step for check in failures)
 
 
@@ -92,7 +92,9 @@ def test_a_locked_then_corrupt_store(host, repo, rule, home):
         assert [request.extends(first) for request in requests] == [True, True]
         assert "damaged" in records.last_fault()
     assert database.read_bytes() == damage
-    assert any("doctor --repair" in check.next_step for check in installer.checks() if check.status is Health.FAILED)
+    assert any(
+        "doctor --repair" in check.next_step for check in installer.checks() if check.status is CheckStatus.FAILED
+    )
 
 
 def listening_ports(pid):
@@ -140,6 +142,6 @@ def test_doctor_notices_a_host_whose_events_have_other_names(bare_host, repo):
     assert bare_host.run("Never use var in JavaScript.", repo).answer == "OK."
     shim.write_text(original)
     eventually(lambda: records.last(records.Mark.LOADED), "the bridge")
-    (failure,) = [check for check in installer.checks() if check.status is Health.FAILED]
+    (failure,) = [check for check in installer.checks() if check.status is CheckStatus.FAILED]
     assert "the plugin loaded, but 1 conversation began and no message reached truemem" in failure.message
     assert "Upgrade truemem" in failure.next_step

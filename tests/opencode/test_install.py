@@ -15,7 +15,7 @@ from truemem.hosts.opencode.host_config import TUI_ENTRY
 from truemem.hosts.opencode.panel import news
 from truemem.hosts.opencode.protocol import PROTOCOL
 from truemem.hosts.setup import own_command
-from truemem.model import Health
+from truemem.models import CheckStatus
 
 TUI_SETTINGS = '// mine\n{\n  "theme": "a//b", /* dark */\n  "plugin": [\n    "other", // keep\n  ],\n}\n'
 
@@ -87,7 +87,7 @@ def test_the_plugins_that_we_replace_earn_a_warning(config):
     first, second = run(install).stderr.splitlines()
     assert "True-Mem is still enabled" in first
     assert "openclaude-memory is still enabled" in second
-    assert len(faults(Health.WARNING)) == 2
+    assert len(faults(CheckStatus.WARNING)) == 2
 
 
 def test_the_bridge_starts_with_no_path_and_beside_a_projects_own_modules(project, monkeypatch):
@@ -95,20 +95,20 @@ def test_the_bridge_starts_with_no_path_and_beside_a_projects_own_modules(projec
     (project / "json.py").write_text("raise SystemExit('shadowed')")
     monkeypatch.setenv("PATH", "")
     monkeypatch.setenv("PYTHONPATH", str(project))
-    assert {check.status for check in installer.checks()} == {Health.OK}
+    assert {check.status for check in installer.checks()} == {CheckStatus.OK}
 
 
 def test_doctor_notices_an_old_or_missing_shim():
     installer.install()
     paths.shim_file().write_text("// an earlier shim")
-    assert "truemem install opencode" in faults(Health.WARNING)[0]
+    assert "truemem install opencode" in faults(CheckStatus.WARNING)[0]
     edit_manifest(protocol=0)
-    assert "another version of truemem" in faults(Health.FAILED)[0]
+    assert "another version of truemem" in faults(CheckStatus.FAILED)[0]
     installer.install()
     paths.shim_file().unlink()
-    assert "truemem.js" in faults(Health.FAILED)[0]
+    assert "truemem.js" in faults(CheckStatus.FAILED)[0]
     installer.install()
-    assert faults(Health.WARNING) == faults(Health.FAILED) == []
+    assert faults(CheckStatus.WARNING) == faults(CheckStatus.FAILED) == []
 
 
 def test_doctor_notices_unknown_events_and_says_when_capture_last_worked():
@@ -116,7 +116,7 @@ def test_doctor_notices_unknown_events_and_says_when_capture_last_worked():
     records.mark(records.Mark.HEARD)
     os.utime(records.folder() / records.Mark.HEARD, (0, 1_750_000_000))
     subprocess.run([*own_command(), "bridge"], input=b'{"id": 1, "op": "message.sent"}\n', capture_output=True)
-    (fault,) = faults(Health.FAILED)
+    (fault,) = faults(CheckStatus.FAILED)
     assert "events that we do not know" in fault
     assert "the last one did at 2025-06-1" in fault
     assert "Upgrade truemem" in fault
@@ -129,11 +129,11 @@ def test_doctor_and_the_tui_notice_a_service_with_other_variables(store, project
         bridge.stdin.write(json.dumps(hello).encode() + b"\n")
         bridge.stdin.flush()
         bridge.stdout.readline()
-        assert faults(Health.WARNING) == []
+        assert faults(CheckStatus.WARNING) == []
         monkeypatch.setenv("TRUE_MEM_MAX_MEMORIES", "30")
-        (fault,) = faults(Health.WARNING)
+        (fault,) = faults(CheckStatus.WARNING)
         assert "TRUE_MEM_MAX_MEMORIES" in fault
         assert "opencode service restart" in fault
         assert news(store, project, host="opencode-2", since=0, session="")["toasts"][0]["message"] == fault
         bridge.communicate()
-    assert faults(Health.WARNING) == []
+    assert faults(CheckStatus.WARNING) == []

@@ -7,7 +7,7 @@ from support.model_server import ToolCall, main_requests
 from support.plugin import eventually
 
 from truemem.hosts.tools import TOOLS
-from truemem.model import Status
+from truemem.models import Status
 
 pytestmark = pytest.mark.opencode
 

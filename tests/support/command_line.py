@@ -4,7 +4,7 @@ from click.testing import CliRunner
 
 from truemem.cli.main import cli
 from truemem.engine import Engine
-from truemem.model import Status
+from truemem.models import Status
 
 
 def truemem(*words, status=0, **options):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from truemem.errors import InputError
-from truemem.recall.embeddings.model_files import fetch, missing_extra
+from truemem.search.embeddings.model_files import fetch, missing_extra
 from truemem.settings import Settings
 
 MODELS = Path(__file__).resolve().parents[2] / ".cache" / "models"

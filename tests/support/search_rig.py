@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from truemem.recall.searcher import Searcher
+from truemem.search.searcher import Searcher
 from truemem.settings import Settings
 from truemem.store.connection import stamp
 from truemem.store.database import Database
@@ -24,7 +24,7 @@ class SearchRig(ExitStack):
 
     def start(self):
         """A searcher that knows only what is on disk."""
-        database = self.enter_context(closing(Database(self.path, now=START, patience=5)))
+        database = self.enter_context(closing(Database(self.path, now=START, timeout=5)))
         searcher = Searcher(
             database.revisions, folder=self.index_folder, models=self.models, settings=lambda: self.settings
         )

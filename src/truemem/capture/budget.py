@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from truemem.capture.language import ENGLISH, detect, key_words
 from truemem.capture.source import Sentence
 from truemem.capture.words import split_words
-from truemem.model import MAX_MEMORY_CHARS
+from truemem.models import MAX_MEMORY_CHARS
 
 _BUDGET_BYTES = 6000
 #: What a sentence costs however short it is, in the time of that many bytes.

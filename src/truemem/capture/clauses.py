@@ -3,7 +3,7 @@
 import re
 
 from truemem.capture.language import profiles
-from truemem.capture.patterns import Hit
+from truemem.capture.patterns import PatternHit
 from truemem.capture.reading import Reading
 
 _QUESTION_MARK = re.compile(r"[?？؟][\s?!.)\"”*]*$")
@@ -71,7 +71,7 @@ def only_limits(clause: Reading) -> bool:
     return bool(limits) and not _says_more_than(clause, limits)
 
 
-def _says_more_than(clause: Reading, hits: list[Hit]) -> bool:
+def _says_more_than(clause: Reading, hits: list[PatternHit]) -> bool:
     common = [profiles()[code].common for code in clause.languages]
     return any(
         not any(word in words for words in common) and not any(hit.start <= at < hit.end for hit in hits)

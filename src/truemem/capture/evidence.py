@@ -5,10 +5,10 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from truemem.capture.clauses import is_strong
-from truemem.capture.patterns import Hit
+from truemem.capture.patterns import PatternHit
 from truemem.capture.reading import Reading
 from truemem.capture.words import CODE
-from truemem.model import PERSONAL_KINDS, Kind, Scope
+from truemem.models import PERSONAL_KINDS, Kind, Scope
 
 if TYPE_CHECKING:
     from truemem.capture.linear import Prediction
@@ -151,7 +151,7 @@ def likeliest_kind(clause: Reading, prediction: "Prediction") -> Kind:
     return max(Kind, key=score)
 
 
-def _is_plain(clause: Reading, strong: list[Hit]) -> bool:
+def _is_plain(clause: Reading, strong: list[PatternHit]) -> bool:
     """Whether it is a whole short sentence that opens with its cue and has no condition, reason or second part."""
     start = clause.without_fillers().start
     whole = clause.start == 0 and clause.end == len(clause.words.folded) and clause.size <= _PLAIN_WORDS
@@ -162,22 +162,22 @@ def _is_plain(clause: Reading, strong: list[Hit]) -> bool:
     return bool(ends) and clause.words.pauses.isdisjoint(range(max(ends) + 1, clause.end))
 
 
-def _dates_a_fact(doubt: Hit, strong: list[Hit]) -> bool:
+def _dates_a_fact(doubt: PatternHit, strong: list[PatternHit]) -> bool:
     """Whether it is the last word of a fact's cue, as in "the port is 81 now", where it points at nothing."""
     return doubt.name == "doubt.pointing" and any(
         hit.name == "cues.semantic.strong" and hit.end == doubt.end == doubt.start + 1 for hit in strong
     )
 
 
-def _is_firm(hit: Hit) -> bool:
+def _is_firm(hit: PatternHit) -> bool:
     return is_strong(hit.name) or hit.name == "requests.record"
 
 
-def _family(hit: Hit) -> str:
+def _family(hit: PatternHit) -> str:
     return hit.name.split(".")[1]
 
 
-def _is_buried(cue: Hit, clause: Reading) -> bool:
+def _is_buried(cue: PatternHit, clause: Reading) -> bool:
     """Whether the clause is first of all something else: an order, a guess, a story, a condition and its outcome."""
     if cue.name == "requests.record":
         return True
@@ -191,7 +191,7 @@ def _is_buried(cue: Hit, clause: Reading) -> bool:
     return any(hit.start < cue.start for hit in conditions + clause.find("doubt.", "skip.question"))
 
 
-def _is_subordinate(cue: Hit, clause: Reading) -> bool:
+def _is_subordinate(cue: PatternHit, clause: Reading) -> bool:
     """Whether a word such as "if" or "which" comes shortly before the cue, with no punctuation between."""
     return any(
         0 <= cue.start - hit.end < _SUBORDINATE_REACH and clause.words.pauses.isdisjoint(range(hit.end, cue.start + 1))

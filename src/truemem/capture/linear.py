@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from truemem.capture.reading import Reading
-from truemem.model import Kind
+from truemem.models import Kind
 
 FOLDER = Path(__file__).with_name("weights")
 KEEP_BUCKETS = 1 << 19

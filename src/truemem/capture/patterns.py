@@ -22,7 +22,7 @@ Phrase = tuple[str, ...]
 _Tail = tuple[list[str], bool]
 
 
-class Hit(NamedTuple):
+class PatternHit(NamedTuple):
     """Words `start` to `end` match a pattern of the list `name`."""
 
     name: str
@@ -82,7 +82,7 @@ class Patterns:
         self._wild = sorted(opening[0] for opening in self._by_opening if _is_wild(opening[0]))
         self._starting_with = lru_cache(maxsize=4096)(self._find_starting_with)
 
-    def find(self, words: Words, starts: Set[int], before: int | None = None) -> list[Hit]:
+    def find(self, words: Words, starts: Set[int], before: int | None = None) -> list[PatternHit]:
         """Every match in `words`, whose clauses begin at `starts`, or only those that begin before a position."""
         hits = []
         gaps: dict[Phrase, int] = {}
@@ -90,7 +90,7 @@ class Patterns:
             anchored, free = self._starting_with(pair if pair in self._by_opening else pair[:1])
             for name, slots in anchored + free if at in starts else free:
                 if (end := self._match(slots, words, starts, at, gaps)) is not None:
-                    hits.append(Hit(name, at, end))
+                    hits.append(PatternHit(name, at, end))
         return hits
 
     def slot(self, source: str) -> Slot:

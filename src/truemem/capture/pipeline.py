@@ -18,7 +18,7 @@ from truemem.capture.evidence import (
 )
 from truemem.capture.reading import Reading, read
 from truemem.capture.source import Sentence, is_heading, sentences_of
-from truemem.model import MAX_MEMORY_CHARS, Kind, Statement
+from truemem.models import MAX_MEMORY_CHARS, Kind, Statement
 from truemem.redact import holds_personal_data
 
 _NEGATIVE = {

@@ -4,9 +4,9 @@ import unicodedata
 from typing import NamedTuple
 
 from truemem.capture.language import OPENERS, detect, load
-from truemem.capture.patterns import Hit
+from truemem.capture.patterns import PatternHit
 from truemem.capture.words import Words, split_words
-from truemem.model import MAX_MEMORY_CHARS
+from truemem.models import MAX_MEMORY_CHARS
 
 _FILLERS = "grammar.fillers"
 
@@ -16,7 +16,7 @@ class Reading(NamedTuple):
 
     words: Words
     languages: list[str]
-    hits: list[Hit]
+    hits: list[PatternHit]
     start: int
     end: int
 
@@ -34,7 +34,7 @@ class Reading(NamedTuple):
         words = self.folded
         return len(words) - len([word for word in words if word >= "\u3005"]) // 2
 
-    def find(self, *prefixes: str) -> list[Hit]:
+    def find(self, *prefixes: str) -> list[PatternHit]:
         return [hit for hit in self.hits if hit.name.startswith(prefixes)]
 
     def opens_with(self, *prefixes: str) -> bool:
@@ -69,7 +69,7 @@ def read(sentence: str, end_of: Reading | None = None) -> Reading:
         # Only the opening reads differently, as far as fillers carry the start of its clause.
         fresh = 1 + max((hit.end for hit in hits if hit.name == _FILLERS), default=0)
         later = (hit for hit in end_of.hits if hit.start >= shift + fresh and hit.name not in OPENERS)
-        known = [Hit(name, start - shift, end - shift) for name, start, end in later]
+        known = [PatternHit(name, start - shift, end - shift) for name, start, end in later]
     hits += [hit for language in languages for hit in language.patterns.find(words, starts, fresh)]
     return Reading(words, codes, hits + known, 0, len(words.folded))
 

@@ -7,7 +7,7 @@ from truemem.capture.clauses import has_question_mark, tidy, unjoined
 from truemem.capture.evidence import kind_of
 from truemem.capture.reading import Reading, read
 from truemem.capture.source import Sentence
-from truemem.model import MAX_MEMORY_CHARS, Scope, Statement
+from truemem.models import MAX_MEMORY_CHARS, Scope, Statement
 
 _NOT_A_REQUEST = ("skip.recall", "skip.remind", "skip.manage", "skip.quoted", "skip.meta", "skip.hypothetical")
 _ENDINGS = " .!?。！？؟।:：-"

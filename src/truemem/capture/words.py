@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
-from truemem.model import MAX_MEMORY_CHARS
+from truemem.models import MAX_MEMORY_CHARS
 
 #: What stands in for text that must not be read as the user's own wording.
 CODE, QUOTED = "<code>", "<quoted>"

@@ -14,7 +14,7 @@ from truemem.errors import InputError
 from truemem.flows.backfill import Backfill, Found, Result
 from truemem.hosts.history import HOSTS, hosts_with_history, read_history
 from truemem.hosts.history.reading import Tally
-from truemem.model import Scope, Status
+from truemem.models import Scope, Status
 
 _SHOWN = 15
 _FAULTS_SHOWN = 5

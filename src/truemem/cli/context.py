@@ -6,7 +6,7 @@ import click
 
 from truemem.cli.common import echo_json, json_option, one_line, open_engine, project_option, safe, warn
 from truemem.cli.display import dim, heading, memory_json, row
-from truemem.recall.render import tokens
+from truemem.context.render import tokens
 
 
 @click.command()

@@ -9,7 +9,7 @@ from truemem.capture import explain
 from truemem.cli.display import dim, heading
 from truemem.engine import Engine
 from truemem.errors import PausedError
-from truemem.model import Action, Outcome
+from truemem.models import Action, Outcome
 
 # In two parts, so that no scanner takes this file for a leak.
 _MADE_UP_KEY = "sk_live_" + "51Hq8TzLmW3vXc9RbN2kYdPf"

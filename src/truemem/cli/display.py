@@ -11,9 +11,8 @@ from typing import Any
 import click
 
 from truemem.cli.common import one_line
-from truemem.model import SHORT_ID_CHARS as _ID
-from truemem.model import Action, Event, Memory, Outcome, Scope, Status
-from truemem.record import Record
+from truemem.models import SHORT_ID_CHARS as _ID
+from truemem.models import Action, Event, Memory, Outcome, Record, Scope, Status
 
 _NARROWEST_TEXT = 30
 

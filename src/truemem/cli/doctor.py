@@ -11,11 +11,11 @@ from truemem.engine import Engine
 from truemem.errors import StoreError
 from truemem.flows.checkup import Finding
 from truemem.hosts.setup import all_checks
-from truemem.model import Health
+from truemem.models import CheckStatus
 from truemem.store.facts import HostActivity
 
-_PATIENCE = 3
-_COLOURS = {Health.OK: "green", Health.WARNING: "yellow", Health.FAILED: "red"}
+_TIMEOUT = 3
+_COLOURS = {CheckStatus.OK: "green", CheckStatus.WARNING: "yellow", CheckStatus.FAILED: "red"}
 #: These are not agents.
 _OWN_SOURCES = {"api", "cli", "doctor"}
 
@@ -35,14 +35,14 @@ def doctor(project: Path, repair: bool, as_json: bool) -> None:
       truemem doctor --repair
     """
     activity: list[HostActivity] = []
-    with Engine(source="doctor", patience=_PATIENCE) as engine:
+    with Engine(source="doctor", timeout=_TIMEOUT) as engine:
         findings = [*([_repaired(engine)] if repair else []), *engine.examine(project)]
         with suppress(StoreError):
             activity = [host for host in engine.activity() if host.host not in _OWN_SOURCES]
     for check in all_checks():
         message = ". ".join(filter(None, (check.message.rstrip("."), check.next_step)))
         findings.append(Finding(check.host, check.status, message))
-    failed = any(finding.status is Health.FAILED for finding in findings)
+    failed = any(finding.status is CheckStatus.FAILED for finding in findings)
     if as_json:
         echo_json({"ok": not failed, "checks": findings, "hosts": activity})
     else:
@@ -54,15 +54,17 @@ def doctor(project: Path, repair: bool, as_json: bool) -> None:
 def _repaired(engine: Engine) -> Finding:
     recovery = engine.repair()
     if recovery is None:
-        return Finding("repair", Health.OK, "the database is sound, and was left as it is")
+        return Finding("repair", CheckStatus.OK, "the database is sound, and was left as it is")
     told = f"recovered {count(recovery.from_damaged, 'memory', 'memories')} from the damaged file"
     if recovery.backup:
         told += f" and {recovery.from_backup:,} more from {recovery.backup.name}"
     told += f". The damaged file is now {recovery.set_aside}"
     if recovery.whole:
-        return Finding("repair", Health.OK, told)
+        return Finding("repair", CheckStatus.OK, told)
     lost = "since that backup" if recovery.backup else "as there was no backup"
-    return Finding("repair", Health.WARNING, f"{told}. Some may be missing, {lost}; `truemem backfill` may find them")
+    return Finding(
+        "repair", CheckStatus.WARNING, f"{told}. Some may be missing, {lost}; `truemem backfill` may find them"
+    )
 
 
 def _show(findings: list[Finding], activity: list[HostActivity]) -> None:

@@ -8,12 +8,12 @@ from truemem.cli.common import all_option, echo_json, json_option, one_line, ope
 from truemem.cli.display import count, dim, event_rows, heading, memory_json, short, when, where
 from truemem.errors import InputError
 from truemem.flows.reports import Story
-from truemem.lifecycle.strength import WEIGHTS, decays
-from truemem.model import Deed
+from truemem.memories.strength import WEIGHTS, decays
+from truemem.models import EventAction
 
 _BAR = 20
 _UNDONE_SHOWN = 10
-_BOOKKEEPING = {Deed.CONTESTED, Deed.SETTLED, Deed.OVERRIDES}
+_BOOKKEEPING = {EventAction.CONTESTED, EventAction.SETTLED, EventAction.OVERRIDES}
 
 
 @click.command()

@@ -14,7 +14,7 @@ from truemem.errors import TrueMemError
 from truemem.version import __version__
 
 
-class Entry(NamedTuple):
+class _Command(NamedTuple):
     #: "module:function", within this package.
     target: str
     #: Its heading in the help, or None to leave it out.
@@ -25,39 +25,39 @@ class Entry(NamedTuple):
 START, SEE, STEER, MOVE, HOSTS = "Get started", "See", "Steer", "Move and keep", "For agents"
 
 COMMANDS = {
-    "install": Entry("install:install", START, "Set truemem up in your coding agents"),
-    "uninstall": Entry("install:uninstall", START, "Take it out again, keeping memories and notes"),
-    "doctor": Entry("doctor:doctor", START, "Check that everything works, and say what to do if not"),
-    "embed": Entry("embed:embed", START, "Download the embedding model and embed every memory now"),
-    "demo": Entry("demo:demo", START, "Watch a short conversation being remembered"),
-    "backfill": Entry("backfill:backfill", START, "Learn from your earlier conversations"),
-    "browse": Entry("browse.command:browse", SEE, "Search, read and correct memories, full screen"),
-    "list": Entry("reading:list_memories", SEE, "List memories"),
-    "search": Entry("reading:search", SEE, "Search memories and notes"),
-    "why": Entry("history:why", SEE, "Show where a memory came from and how strong it is"),
-    "history": Entry("history:history", SEE, "List the latest changes"),
-    "context": Entry("context:context", SEE, "Show what the agent would be sent here, and why"),
-    "stats": Entry("stats:stats", SEE, "Count memories, recalls and tokens"),
-    "explain": Entry("explain:explain", SEE, "Show what capture would keep of a message, and why"),
-    "remember": Entry("steering:remember", STEER, "Store a memory"),
-    "review": Entry("review:review", STEER, "Accept or reject candidates"),
-    "edit": Entry("steering:edit", STEER, "Change a memory's text, kind or scope"),
-    "pin": Entry("steering:pin", STEER, "Have a memory sent first, and never fade"),
-    "unpin": Entry("steering:unpin", STEER, "Take a pin off"),
-    "forget": Entry("steering:forget", STEER, "Take a memory out of use, or purge it"),
-    "restore": Entry("steering:restore", STEER, "Bring a memory back"),
-    "undo": Entry("history:undo", STEER, "Take a change back"),
-    "notes": Entry("notes:notes", STEER, "List, show and write Markdown notes"),
-    "opencode-tui": Entry("opencode_tui:opencode_tui", None),
-    "export": Entry("transfer:export", MOVE, "Write memories as JSON Lines or Markdown"),
-    "import": Entry("transfer:import_", MOVE, "Take in an export, a database or Markdown rules"),
-    "pause": Entry("switches:pause", STEER, "Stop reading and writing memory"),
-    "resume": Entry("switches:resume", STEER, "Lift a pause"),
-    "config": Entry("switches:config", STEER, "Show or set the settings"),
-    "backup": Entry("backup:backup", MOVE, "Copy the database"),
-    "mcp": Entry("agents:mcp", HOSTS, "Serve the memory tools to an MCP client"),
-    "hook": Entry("agents:hook", HOSTS, "Answer a hook event of Claude Code or Codex"),
-    "bridge": Entry("agents:bridge", HOSTS, "Serve the OpenCode plugin"),
+    "install": _Command("install:install", START, "Set truemem up in your coding agents"),
+    "uninstall": _Command("install:uninstall", START, "Take it out again, keeping memories and notes"),
+    "doctor": _Command("doctor:doctor", START, "Check that everything works, and say what to do if not"),
+    "embed": _Command("embed:embed", START, "Download the embedding model and embed every memory now"),
+    "demo": _Command("demo:demo", START, "Watch a short conversation being remembered"),
+    "backfill": _Command("backfill:backfill", START, "Learn from your earlier conversations"),
+    "browse": _Command("browse.command:browse", SEE, "Search, read and correct memories, full screen"),
+    "list": _Command("reading:list_memories", SEE, "List memories"),
+    "search": _Command("reading:search", SEE, "Search memories and notes"),
+    "why": _Command("history:why", SEE, "Show where a memory came from and how strong it is"),
+    "history": _Command("history:history", SEE, "List the latest changes"),
+    "context": _Command("context:context", SEE, "Show what the agent would be sent here, and why"),
+    "stats": _Command("stats:stats", SEE, "Count memories, recalls and tokens"),
+    "explain": _Command("explain:explain", SEE, "Show what capture would keep of a message, and why"),
+    "remember": _Command("steering:remember", STEER, "Store a memory"),
+    "review": _Command("review:review", STEER, "Accept or reject candidates"),
+    "edit": _Command("steering:edit", STEER, "Change a memory's text, kind or scope"),
+    "pin": _Command("steering:pin", STEER, "Have a memory sent first, and never fade"),
+    "unpin": _Command("steering:unpin", STEER, "Take a pin off"),
+    "forget": _Command("steering:forget", STEER, "Take a memory out of use, or purge it"),
+    "restore": _Command("steering:restore", STEER, "Bring a memory back"),
+    "undo": _Command("history:undo", STEER, "Take a change back"),
+    "notes": _Command("notes:notes", STEER, "List, show and write Markdown notes"),
+    "opencode-tui": _Command("opencode_tui:opencode_tui", None),
+    "export": _Command("transfer:export", MOVE, "Write memories as JSON Lines or Markdown"),
+    "import": _Command("transfer:import_", MOVE, "Take in an export, a database or Markdown rules"),
+    "pause": _Command("switches:pause", STEER, "Stop reading and writing memory"),
+    "resume": _Command("switches:resume", STEER, "Lift a pause"),
+    "config": _Command("switches:config", STEER, "Show or set the settings"),
+    "backup": _Command("backup:backup", MOVE, "Copy the database"),
+    "mcp": _Command("agents:mcp", HOSTS, "Serve the memory tools to an MCP client"),
+    "hook": _Command("agents:hook", HOSTS, "Answer a hook event of Claude Code or Codex"),
+    "bridge": _Command("agents:bridge", HOSTS, "Serve the OpenCode plugin"),
 }
 
 

@@ -8,7 +8,7 @@ import click
 from truemem.cli.common import all_option, echo_json, json_option, one_line, open_engine, project_option, warn
 from truemem.cli.display import count, dim, heading, memory_json, memory_row, where
 from truemem.errors import PausedError
-from truemem.model import Kind, Status
+from truemem.models import Kind, Status
 
 _SHOWN = 100
 _EMPTY = (

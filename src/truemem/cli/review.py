@@ -9,8 +9,7 @@ import click
 from truemem.cli.common import all_option, echo_json, json_option, one_line, open_engine, project_option
 from truemem.cli.display import dim, memory_json, memory_row, short, tell, when, where
 from truemem.errors import InputError
-from truemem.model import Status
-from truemem.record import Record
+from truemem.models import Record, Status
 
 if TYPE_CHECKING:
     from truemem.engine import Engine

@@ -7,7 +7,7 @@ import click
 from truemem.cli.common import open_engine, project_option
 from truemem.cli.display import dim, memory_row, short, tell
 from truemem.errors import InputError
-from truemem.model import Kind, Scope, Status
+from truemem.models import Kind, Scope, Status
 
 _kind_option = click.option(
     "--kind", type=click.Choice([kind.value for kind in Kind], case_sensitive=False), help="What sort of memory it is."

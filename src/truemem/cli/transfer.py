@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from truemem.checkout import path_key
 from truemem.cli.common import all_option, one_line, open_engine, safe, warn
 from truemem.cli.display import count, dim
 from truemem.errors import InputError
@@ -19,8 +20,7 @@ from truemem.flows.transfer.merging import import_archive
 from truemem.flows.transfer.rules import import_rules
 from truemem.flows.transfer.summary import Fate, Summary
 from truemem.hosts.history.claude_memory import project_of_folder, read_memory_folder
-from truemem.model import Scope
-from truemem.project import path_key
+from truemem.models import Scope
 from truemem.store.archive import SQLITE_OPENING, foreign_archive
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)

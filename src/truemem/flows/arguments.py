@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from truemem.errors import InputError
 
-Choice = TypeVar("Choice", bound=StrEnum)
+ChoiceT = TypeVar("ChoiceT", bound=StrEnum)
 
 
 def as_text(name: str, value: object) -> str:
@@ -19,14 +19,14 @@ def optional_text(name: str, value: object) -> str | None:
     return None if value is None else as_text(name, value)
 
 
-def as_choice(name: str, value: object, choices: type[Choice]) -> Choice:
+def as_choice(name: str, value: object, choices: type[ChoiceT]) -> ChoiceT:
     try:
         return choices(value.strip().lower() if isinstance(value, str) else "")
     except ValueError:
         raise InputError(f"{name} must be one of {', '.join(choices)}") from None
 
 
-def optional_choice(name: str, value: object, choices: type[Choice]) -> Choice | None:
+def optional_choice(name: str, value: object, choices: type[ChoiceT]) -> ChoiceT | None:
     return None if value is None else as_choice(name, value, choices)
 
 

@@ -18,8 +18,8 @@ from truemem.flows.projects import Project
 from truemem.flows.services import Services
 from truemem.flows.spool import Message
 from truemem.flows.transfer.attaching import attach
-from truemem.lifecycle.strength import CANDIDATE_LIFE
-from truemem.model import Statement, Status
+from truemem.memories.strength import CANDIDATE_LIFE
+from truemem.models import Statement, Status
 from truemem.store.archive import Origin
 from truemem.store.staging import Staging
 

@@ -4,16 +4,15 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from truemem.checkout import missing_files
+from truemem.context import render
+from truemem.context.render import Line, tokens
+from truemem.context.selection import Choice, block_slots, by_usefulness, choose_block
 from truemem.flows.lookup import overridden
 from truemem.flows.notes_context import NotesContext
 from truemem.flows.projects import Project, key_of
 from truemem.flows.workspace import Workspace
-from truemem.lifecycle.named_files import missing_files
-from truemem.model import SHORT_ID_CHARS, Status
-from truemem.recall import render
-from truemem.recall.render import Line, tokens
-from truemem.recall.selection import Choice, block_slots, by_usefulness, choose_block
-from truemem.record import Record, fingerprint, message_print
+from truemem.models import SHORT_ID_CHARS, Record, Status, fingerprint, message_print
 from truemem.store.conversations import LAPSED, Block, Progress
 
 #: With headings and instructions, memories stay within 4,000 tokens.

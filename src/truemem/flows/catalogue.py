@@ -6,9 +6,8 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from truemem.flows.services import Services
-from truemem.lifecycle.strength import FADED_STRENGTH, decays, expired, idle_days, strength
-from truemem.model import Kind, Status, Store
-from truemem.record import Record
+from truemem.memories.strength import FADED_STRENGTH, decays, expired, idle_days, strength
+from truemem.models import Kind, Record, Status, Store
 from truemem.store.sieve import Sieve, data_version, sift
 from truemem.text.fragments import folded, fragments
 

@@ -9,10 +9,10 @@ from truemem.flows.briefing import Audience
 from truemem.flows.projects import Folder, key_of
 from truemem.flows.purge import is_purging
 from truemem.flows.services import Services
-from truemem.model import RULE_KINDS, Health
+from truemem.models import RULE_KINDS, CheckStatus
 from truemem.store.backups import list_backups
 
-_LOCK_PATIENCE = 2
+_LOCK_TIMEOUT = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +20,7 @@ class Finding:
     """Unless it is OK, the message ends with the next step."""
 
     part: str
-    status: Health
+    status: CheckStatus
     message: str
 
 
@@ -28,11 +28,11 @@ def examine(services: Services, folder: Folder) -> Iterator[Finding]:
     with services.operation() as workspace:
         config = workspace.config
         for problem in config.problems:
-            yield Finding("settings", Health.FAILED, f"{problem}. Correct it, and it applies at once")
+            yield Finding("settings", CheckStatus.FAILED, f"{problem}. Correct it, and it applies at once")
         if not config.problems:
-            yield Finding("settings", Health.OK, str(config.file))
+            yield Finding("settings", CheckStatus.OK, str(config.file))
         if reason := config.paused():
-            yield Finding("pause", Health.WARNING, reason)
+            yield Finding("pause", CheckStatus.WARNING, reason)
         if workspace.is_unused:
             return
         try:
@@ -40,12 +40,12 @@ def examine(services: Services, folder: Folder) -> Iterator[Finding]:
             if not reason:
                 yield from _in_project(services, folder)
         except StoreError as error:
-            yield Finding("store", Health.FAILED, str(error))
+            yield Finding("store", CheckStatus.FAILED, str(error))
         if waiting := services.spool.files():
             message = f"{len(waiting)} messages are waiting for the store, and are saved once it can be written"
-            yield Finding("store", Health.WARNING, message)
+            yield Finding("store", CheckStatus.WARNING, message)
         if not reason:
-            yield from (Finding("notes", Health.WARNING, problem) for problem in services.notes_context.problems())
+            yield from (Finding("notes", CheckStatus.WARNING, problem) for problem in services.notes_context.problems())
 
 
 def _store(services: Services) -> Iterator[Finding]:
@@ -55,28 +55,30 @@ def _store(services: Services) -> Iterator[Finding]:
         raise StoreCorruptError(f"{path} is damaged ({fault}); run `truemem doctor --repair`")
     if not workspace.config.paused():
         # A real write, since a lock can be had on a full disk.
-        with workspace.transaction(patience=_LOCK_PATIENCE):
+        with workspace.transaction(timeout=_LOCK_TIMEOUT):
             db.facts.add("checkups")
     memories, backups = db.records.count(), len(list_backups(path))
     held = f"{memories:,} {'memory' if memories == 1 else 'memories'}, {backups} backup{'s' * (backups != 1)}"
-    yield Finding("store", Health.OK, f"{path}: {held}")
+    yield Finding("store", CheckStatus.OK, f"{path}: {held}")
     if sys.platform != "win32" and path.stat().st_mode & 0o077 and path.parent.stat().st_mode & 0o077:
-        yield Finding("store", Health.WARNING, f"other users can read {path}. Run: chmod 700 {path.parent}")
+        yield Finding("store", CheckStatus.WARNING, f"other users can read {path}. Run: chmod 700 {path.parent}")
     for other in workspace.config.other_databases:
         if not other.samefile(path):
             yield Finding(
-                "store", Health.WARNING, f"{other} is not in use. Remove it, or first run: truemem import {other}"
+                "store", CheckStatus.WARNING, f"{other} is not in use. Remove it, or first run: truemem import {other}"
             )
     if is_purging(workspace):
         message = f"a purge is not finished. Close programs that have {path} open, and run doctor again"
-        yield Finding("store", Health.WARNING, message)
+        yield Finding("store", CheckStatus.WARNING, message)
 
 
 def _in_project(services: Services, folder: Folder) -> Iterator[Finding]:
     workspace = services.workspace
     project, reason = services.locate(folder)
     for paused in workspace.db.pauses.projects():
-        yield Finding("pause", Health.WARNING, f"memory is paused in {paused}; run `truemem resume` there to go on")
+        yield Finding(
+            "pause", CheckStatus.WARNING, f"memory is paused in {paused}; run `truemem resume` there to go on"
+        )
     if reason:
         return
     block = services.courier.preview(Audience("", project), None).in_block
@@ -86,11 +88,11 @@ def _in_project(services: Services, folder: Folder) -> Iterator[Finding]:
             f"only {sent} of {rules} standing rules fit in the block here; the others are sent when a prompt matches. "
             "Pin those that matter most, forget some, or raise maxMemories"
         )
-        yield Finding("recall", Health.WARNING, message)
+        yield Finding("recall", CheckStatus.WARNING, message)
     workspace.searcher.refresh()
     problems = workspace.searcher.problems()
-    yield from (Finding("search", Health.WARNING, problem) for problem in problems)
+    yield from (Finding("search", CheckStatus.WARNING, problem) for problem in problems)
     if not problems:
         settings = workspace.settings
         meaning = f" and {settings.embedding_model}" if settings.embeddings_enabled else ""
-        yield Finding("search", Health.OK, f"{settings.ranker}{meaning}")
+        yield Finding("search", CheckStatus.OK, f"{settings.ranker}{meaning}")

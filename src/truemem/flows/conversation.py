@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from truemem.context import render
 from truemem.errors import InputError, PausedError, StoreError
 from truemem.flows import lookup
 from truemem.flows.arguments import as_text
@@ -11,13 +12,11 @@ from truemem.flows.curation import Curator
 from truemem.flows.projects import Folder, Project, key_of
 from truemem.flows.services import Services
 from truemem.log import log
-from truemem.model import Kind, Outcome, Scope, Status
-from truemem.recall import render
-from truemem.record import Record, fingerprint
+from truemem.models import Kind, Outcome, Record, Scope, Status, fingerprint
 
 LIST_WORDS = frozenset({"list-memories", "list-memory", "show-memory"})
 #: A host waits 300 ms for us. After this long, a message is left in the spool.
-_PROMPT_PATIENCE = 0.15
+_PROMPT_TIMEOUT = 0.15
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +59,7 @@ class Conversation:
         notices: list[str] = []
         try:
             if typed and not (self.subagent or wants_list):
-                outcomes = services.observe(text, self.project, self.session, self.source, _PROMPT_PATIENCE)
+                outcomes = services.observe(text, self.project, self.session, self.source, _PROMPT_TIMEOUT)
         except StoreError as error:
             notices.append(_notice(error))
         try:

@@ -3,15 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
+from truemem.checkout import named_files
 from truemem.errors import InputError
 from truemem.flows.change import Change
 from truemem.flows.lookup import find_stored
 from truemem.flows.projects import Project
 from truemem.flows.workspace import Workspace
-from truemem.lifecycle.named_files import named_files
-from truemem.lifecycle.rehearsal import with_rivals
-from truemem.model import MAX_MEMORY_CHARS, Deed, Kind, Outcome, Relation, Scope, Statement, Status
-from truemem.record import Record
+from truemem.memories.strength import with_rivals
+from truemem.models import MAX_MEMORY_CHARS, EventAction, Kind, Outcome, Record, Relation, Scope, Statement, Status
 from truemem.redact import redact
 
 _NO_PROJECT = "project scope needs a project; give its folder, or use global scope"
@@ -108,11 +107,11 @@ class Curator:
                 new = new._replace(overrides=self._still_overridden(old.text, new))
                 # Or a backfill would bring the old wording back beside the new.
                 self._workspace.db.sightings.bury([old.text], old.project)
-            return self._update(old, new, Deed.EDITED)
+            return self._update(old, new, EventAction.EDITED)
 
     def _still_overridden(self, former_text: str, record: Record) -> tuple[str, ...]:
         """A rule is in force again once its exception is reworded so that it no longer contradicts it."""
-        from truemem.lifecycle.reconsolidation import compare
+        from truemem.compare import compare
 
         return tuple(
             rule.id
@@ -127,7 +126,9 @@ class Curator:
             if pinned and (status := self._workspace.live(old).status) is not Status.ACTIVE:
                 advice = "accept" if status is Status.CANDIDATE else "restore"
                 raise InputError(f"{old.short_id} is not active ({status}); {advice} it first")
-            return self._update(old, old._replace(pinned=pinned), Deed.PINNED if pinned else Deed.UNPINNED)
+            return self._update(
+                old, old._replace(pinned=pinned), EventAction.PINNED if pinned else EventAction.UNPINNED
+            )
 
     def forget(self, memory_id: str) -> Record:
         with self._workspace.transaction():
@@ -147,12 +148,12 @@ class Curator:
                 raise InputError(f"{old.short_id} is a candidate; accept it with `truemem review`")
             if self._workspace.live(old).status is Status.ACTIVE:
                 return self._workspace.live(old)
-            return self._update(old, old._replace(status=Status.ACTIVE, superseded_by=None), Deed.RESTORED)
+            return self._update(old, old._replace(status=Status.ACTIVE, superseded_by=None), EventAction.RESTORED)
 
-    def _update(self, old: Record, new: Record, deed: Deed) -> Record:
-        if new == old and deed is not Deed.RESTORED:
+    def _update(self, old: Record, new: Record, action: EventAction) -> Record:
+        if new == old and action is not EventAction.RESTORED:
             return self._workspace.live(old)
-        return self._change().update(old, kept_alive(self._workspace, new), deed)
+        return self._change().update(old, kept_alive(self._workspace, new), action)
 
     def _change(self) -> Change:
         return Change(self._workspace, self._source, session=self._session)

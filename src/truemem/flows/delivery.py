@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
+from truemem.context.render import tokens
 from truemem.errors import StoreError
 from truemem.flows.briefing import Audience, Briefer, Briefing
 from truemem.flows.notes_context import NotesContext
@@ -10,13 +11,11 @@ from truemem.flows.projects import key_of
 from truemem.flows.recalls import Recalls
 from truemem.flows.workspace import Workspace
 from truemem.log import log
-from truemem.model import Status
-from truemem.recall.render import tokens
-from truemem.record import Record, fingerprint
+from truemem.models import Record, Status, fingerprint
 from truemem.store.conversations import Block, Progress
 
 #: A prompt gets its memories even if that cannot be written down.
-_PATIENCE = 0.1
+_TIMEOUT = 0.1
 _UNSAVED_KEPT = 100
 _ATTEMPTS = 3
 
@@ -43,7 +42,7 @@ class Courier:
             if prompt is None and not briefing.rebuilt:
                 break
             try:
-                with self._workspace.db.transaction(patience=_PATIENCE, durable=False):
+                with self._workspace.db.transaction(timeout=_TIMEOUT, durable=False):
                     if self._is_outdated(briefing):
                         continue
                     self._write(audience, briefing, source, is_prompt=prompt is not None)
@@ -63,7 +62,7 @@ class Courier:
     def told(self, session: str, fingerprints: Mapping[str, int]) -> None:
         """A tool's result has shown these memories, so they are not sent again, and are retracted if they change."""
         db = self._workspace.db
-        with suppress(StoreError), db.transaction(patience=_PATIENCE, durable=False):
+        with suppress(StoreError), db.transaction(timeout=_TIMEOUT, durable=False):
             db.conversations.touch(session, self._workspace.now())
             known = db.conversations.held_among(session, fingerprints)
             db.conversations.mark_sent(session, {id_: fingerprints[id_] for id_ in fingerprints.keys() - known})
@@ -71,7 +70,7 @@ class Courier:
     def retracted(self, session: str, memory_id: str) -> None:
         """A tool's result has told the agent to disregard it, so it is sent again if it is brought back."""
         db = self._workspace.db
-        with suppress(StoreError), db.transaction(patience=_PATIENCE, durable=False):
+        with suppress(StoreError), db.transaction(timeout=_TIMEOUT, durable=False):
             db.conversations.mark_lapsed(session, [memory_id])
 
     def sent(self, session: str) -> list[Record]:

@@ -4,14 +4,13 @@ import uuid
 from enum import IntEnum
 from typing import NamedTuple
 
+from truemem.checkout import named_files
 from truemem.flows.change import Change
 from truemem.flows.neighbourhood import Neighbourhood, survey
 from truemem.flows.projects import Project, key_of
 from truemem.flows.workspace import Workspace
-from truemem.lifecycle.named_files import named_files
-from truemem.lifecycle.rehearsal import PROMOTION_TIMES_SAID, first_store, importance, said_again, with_rivals
-from truemem.model import FINDING_KINDS, Action, Deed, Kind, Outcome, Scope, Statement, Status
-from truemem.record import Record
+from truemem.memories.strength import PROMOTION_TIMES_SAID, first_store, importance, said_again, with_rivals
+from truemem.models import FINDING_KINDS, Action, EventAction, Kind, Outcome, Record, Scope, Statement, Status
 
 
 class Authority(IntEnum):
@@ -113,7 +112,7 @@ class Intake:
     def _propose(self, saying: Saying, around: Neighbourhood) -> Record:
         self._db.facts.add("candidates")
         record = self._fresh(saying, around, Status.CANDIDATE)
-        return self._said(self._change.create(record, Deed.CANDIDATE, saying.statement.quote))
+        return self._said(self._change.create(record, EventAction.CANDIDATE, saying.statement.quote))
 
     def _activate(self, candidate: Record | None, saying: Saying, around: Neighbourhood) -> Record:
         """A new memory, unless a candidate or a retired memory can carry on with its id and its history."""
@@ -123,19 +122,21 @@ class Intake:
             kept = {
                 name: getattr(candidate, name) for name in ("id", "session", "created_at", "frequency", "times_said")
             }
-            return self._said(self._change.update(candidate, fresh._replace(**kept), Deed.CONFIRMED, statement.quote))
+            return self._said(
+                self._change.update(candidate, fresh._replace(**kept), EventAction.CONFIRMED, statement.quote)
+            )
         if retired := next((old for old in around.retired if old.project == fresh.project), None):
             if self._db.history.was_taken_back(retired):
                 return self._said(
-                    self._change.update(retired, fresh._replace(id=retired.id), Deed.STORED, statement.quote)
+                    self._change.update(retired, fresh._replace(id=retired.id), EventAction.STORED, statement.quote)
                 )
             again = said_again(retired, statement, self._change.at, rehearsed=False)
             if self._was_replaced_since(retired):
-                return self._said(self._change.update(retired, again, Deed.REINFORCED, statement.quote))
+                return self._said(self._change.update(retired, again, EventAction.REINFORCED, statement.quote))
             revived = again._replace(status=Status.ACTIVE, superseded_by=None, pinned=saying.pin, proposed=False)
             revived = revived._replace(kind=fresh.kind, files=fresh.files, overrides=())
-            return self._said(self._change.update(retired, revived, Deed.STORED, statement.quote))
-        return self._said(self._change.create(fresh, Deed.STORED, statement.quote))
+            return self._said(self._change.update(retired, revived, EventAction.STORED, statement.quote))
+        return self._said(self._change.create(fresh, EventAction.STORED, statement.quote))
 
     def _was_replaced_since(self, record: Record) -> bool:
         return self._late and record.status is Status.SUPERSEDED and self._is_newer(record.superseded_by)
@@ -159,7 +160,9 @@ class Intake:
             # What is now said as a rule or a decision must not fade with the episode.
             repeated = repeated._replace(kind=statement.kind)
         repeated = repeated._replace(pinned=twin.pinned or saying.pin)
-        return twin if repeated == twin else self._change.update(twin, repeated, Deed.REINFORCED, statement.quote)
+        return (
+            twin if repeated == twin else self._change.update(twin, repeated, EventAction.REINFORCED, statement.quote)
+        )
 
     def _said(self, record: Record) -> Record:
         if self._change.session:
@@ -193,7 +196,7 @@ class Intake:
             else:
                 inherited = record._replace(pinned=record.pinned or (old.pinned and not borrowed))
                 if inherited != record:
-                    self._change.update(record, inherited, Deed.PINNED)
+                    self._change.update(record, inherited, EventAction.PINNED)
                 quote = saying.statement.quote
                 replaced.append(self._change.retire(old, Status.SUPERSEDED, successor=record.id, quote=quote))
         for old_id in doubts:
@@ -206,14 +209,14 @@ class Intake:
     def _override(self, exception: Record, rule: Record) -> None:
         if rule.id not in exception.overrides:
             self._change.update(
-                exception, exception._replace(overrides=(*exception.overrides, rule.id)), Deed.OVERRIDES
+                exception, exception._replace(overrides=(*exception.overrides, rule.id)), EventAction.OVERRIDES
             )
 
     def _contest(self, new: Record, old: Record) -> None:
         # What is said for one project must not weaken a global memory in the others.
         for record, rival in ((new, old), (old, new))[: 1 + new.visible_in(old.project)]:
             if rival.id not in record.rivals:
-                self._change.update(record, with_rivals(record, (*record.rivals, rival.id)), Deed.CONTESTED)
+                self._change.update(record, with_rivals(record, (*record.rivals, rival.id)), EventAction.CONTESTED)
 
     def _current(self, memory_id: str) -> Record:
         return self._db.records.get_many([memory_id])[memory_id]

@@ -15,8 +15,7 @@ from truemem.flows.projects import Folder, Project, Projects, as_folder, key_of
 from truemem.flows.spool import Message, Spool
 from truemem.flows.workspace import Workspace
 from truemem.log import log
-from truemem.model import Action, Outcome, Scope, Statement, Status
-from truemem.record import message_print
+from truemem.models import Action, Outcome, Scope, Statement, Status, message_print
 from truemem.redact import redact
 from truemem.store.conversations import Heard
 from truemem.text.terms import terms
@@ -24,7 +23,7 @@ from truemem.text.terms import terms
 #: A transcript may date a message a little later than we heard it.
 _CLOCK_SLACK = timedelta(minutes=5)
 _HEARD_CHARS = 6000
-_DRAIN_PATIENCE = 0.05
+_DRAIN_TIMEOUT = 0.05
 _DRAINED_AT_ONCE = 50
 
 
@@ -39,7 +38,7 @@ class Listener:
         self._spool = spool
 
     def observe(
-        self, text: str, *, folder: Folder | None, session: str | None, source: str, patience: float
+        self, text: str, *, folder: Folder | None, session: str | None, source: str, timeout: float
     ) -> list[Outcome]:
         """If the store cannot be written, the statements wait in the spool. Only a lock is not raised."""
         from truemem.capture import extract
@@ -50,7 +49,7 @@ class Listener:
         if not (message.statements or session):
             return []
         try:
-            return self._take_live(message, text, patience)
+            return self._take_live(message, text, timeout)
         except StoreError as error:
             if message.statements:
                 self._spool.put(message)
@@ -64,7 +63,7 @@ class Listener:
         if files := self._spool.files()[: None if everything else _DRAINED_AT_ONCE]:
             with suppress(StoreError):
                 self._workspace.searcher.refresh()
-                with self._workspace.transaction(patience=_DRAIN_PATIENCE):
+                with self._workspace.transaction(timeout=_DRAIN_TIMEOUT):
                     for message in self._spool.read(files):
                         project = self._projects.identify(message.folder)
                         if self._is_listening(project, message.session):
@@ -106,7 +105,7 @@ class Listener:
         db = self._workspace.db
         return not ((project and db.pauses.is_paused(project.key)) or (session and db.conversations.is_off(session)))
 
-    def _take_live(self, message: Message, text: str, patience: float) -> list[Outcome]:
+    def _take_live(self, message: Message, text: str, timeout: float) -> list[Outcome]:
         workspace, session = self._workspace, message.session
         project = self._projects.identify(message.folder)
         if not self._is_listening(project, session):
@@ -115,7 +114,7 @@ class Listener:
             # Loading or building the index can take a while, which other writers should not wait for.
             workspace.searcher.refresh()
         said = " ".join([redact(text[:_HEARD_CHARS]), *(statement.text for statement in message.statements)])
-        with workspace.transaction(patience=patience, durable=bool(message.statements)):
+        with workspace.transaction(timeout=timeout, durable=bool(message.statements)):
             db, outcomes = workspace.db, self._take(message, message.statements, project, late=False)
             if session:
                 heard = Heard(hashed_terms(said), tuple(outcome.memory.id for outcome in outcomes))

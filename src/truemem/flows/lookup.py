@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from truemem.context.selection import by_usefulness
 from truemem.errors import AmbiguousError, InputError, NotFoundError
 from truemem.flows.workspace import Workspace
-from truemem.lifecycle.strength import expired
-from truemem.model import MAX_MEMORY_CHARS, SHORT_ID_CHARS, Kind, Status
-from truemem.recall.selection import by_usefulness
-from truemem.record import Record, fingerprint
+from truemem.memories.strength import expired
+from truemem.models import MAX_MEMORY_CHARS, SHORT_ID_CHARS, Kind, Record, Status, fingerprint
 from truemem.redact import redact
 
 _SHORTEST_PREFIX = 4

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from truemem.compare import compare, search_hints
 from truemem.flows.workspace import Workspace
-from truemem.lifecycle.reconsolidation import compare, search_hints
-from truemem.lifecycle.strength import CANDIDATE_LIFE, expired
-from truemem.model import Relation, Status
-from truemem.record import Record, fingerprint
+from truemem.memories.strength import CANDIDATE_LIFE, expired
+from truemem.models import Record, Relation, Status, fingerprint
 from truemem.text.terms import terms
 
 _NEAREST = 8

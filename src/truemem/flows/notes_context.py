@@ -12,7 +12,7 @@ from truemem.notes import Notes
 from truemem.notes.api import internals
 from truemem.notes.cap import exceeded_limit, shown_lines
 from truemem.notes.folder import Folder
-from truemem.notes.index import Entry, Index, parse_line
+from truemem.notes.index import IndexEntry, NoteIndex, parse_line
 from truemem.notes.prompt_text import rules_text
 from truemem.notes.search import Match, Search
 from truemem.text.escape import escape
@@ -32,7 +32,7 @@ log = logging.getLogger("truemem")
 
 def rank_passages(texts: Sequence[str]) -> Search:
     """The ranker that `Notes` is given, so that notes have the scores and the floor of memories."""
-    from truemem.recall.passages import PassageIndex
+    from truemem.search.passages import PassageIndex
 
     index = PassageIndex(texts)
     return lambda query, floor: [hit.number for hit in index.search(query, limit=len(texts), floor=floor)]
@@ -146,20 +146,20 @@ class NotesContext:
                 found.append(str(error))
         return found
 
-    def _open(self) -> tuple[Folder, Index]:
+    def _open(self) -> tuple[Folder, NoteIndex]:
         folder = self._notebook.folder(wait=False)
         return folder, self._notebook.index(folder)
 
-    def _find(self, query: str, folder: Folder, index: Index, *, floor: bool) -> list[Match]:
+    def _find(self, query: str, folder: Folder, index: NoteIndex, *, floor: bool) -> list[Match]:
         if not index.entries:
             return []
         return self._search.find(query, folder.listing().usable(index), folder, floor=floor)
 
-    def _shown(self, index: Index, room: int | None = None) -> list[str]:
+    def _shown(self, index: NoteIndex, room: int | None = None) -> list[str]:
         lines = shown_lines(index, self._notebook.settings.max_lines, room)
         return [line for line in lines if line and line != "# Memory Index"]
 
-    def _edits(self, folder: Folder, index: Index, sent: _Sent) -> list[str]:
+    def _edits(self, folder: Folder, index: NoteIndex, sent: _Sent) -> list[str]:
         """What has changed since `sent`, which is brought up to date."""
         parts = []
         shown, seen = self._shown(index), set(sent.lines)
@@ -201,14 +201,14 @@ def _folder_line(folder: Folder) -> str:
     return f"Memory dir: {folder.path}"
 
 
-def _repair_hint(folder: Folder, index: Index) -> list[str]:
+def _repair_hint(folder: Folder, index: NoteIndex) -> list[str]:
     if folder.shared and (count := len(folder.unindexed(index))) > MAX_UNINDEXED:
         return [f"{count} topic files are not in the index; `repair_memory` adds them."]
     return []
 
 
 def _files(lines: list[str]) -> list[str]:
-    return [entry.file for entry in map(parse_line, lines) if isinstance(entry, Entry)]
+    return [entry.file for entry in map(parse_line, lines) if isinstance(entry, IndexEntry)]
 
 
 def _first_few(lines: list[str]) -> list[str]:

@@ -6,14 +6,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from truemem.checkout import Checkout, find_checkout
 from truemem.errors import InputError, StoreError
 from truemem.files import file_stamp
 from truemem.flows.workspace import Workspace
-from truemem.project import Checkout, find_checkout
 from truemem.store.checkouts import KnownCheckout
 
 Folder = str | os.PathLike[str]
-_REGISTER_PATIENCE = 0.1
+_REGISTER_TIMEOUT = 0.1
 
 
 class Project(NamedTuple):
@@ -73,7 +73,7 @@ class Projects:
 
     def _register(self, checkout: Checkout, seen: KnownCheckout) -> str:
         checkouts = self._workspace.db.checkouts
-        with suppress(StoreError), self._workspace.transaction(patience=_REGISTER_PATIENCE, durable=False):
+        with suppress(StoreError), self._workspace.transaction(timeout=_REGISTER_TIMEOUT, durable=False):
             known = checkouts.get(seen.path)
             if known and _are_unrelated(known, seen):
                 self._set_aside(known)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
+from truemem.compare import compare
 from truemem.errors import InputError
 from truemem.flows.change import Change
 from truemem.flows.curation import Curator, requested
@@ -12,9 +13,18 @@ from truemem.flows.intake import Authority, Intake, Saying
 from truemem.flows.listening import hashed_terms
 from truemem.flows.projects import Project, key_of
 from truemem.flows.workspace import Workspace
-from truemem.lifecycle.reconsolidation import compare
-from truemem.model import FINDING_KINDS, PERSONAL_KINDS, RULE_KINDS, Kind, Outcome, Relation, Scope, Statement, Status
-from truemem.record import Record
+from truemem.models import (
+    FINDING_KINDS,
+    PERSONAL_KINDS,
+    RULE_KINDS,
+    Kind,
+    Outcome,
+    Record,
+    Relation,
+    Scope,
+    Statement,
+    Status,
+)
 from truemem.redact import holds_personal_data
 from truemem.store.conversations import Heard
 

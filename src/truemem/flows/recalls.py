@@ -7,12 +7,12 @@ from typing import NamedTuple
 from truemem.errors import StoreError
 from truemem.flows.change import Change
 from truemem.flows.workspace import Workspace
-from truemem.lifecycle.rehearsal import recalled
-from truemem.model import Deed, Status
+from truemem.memories.strength import recalled
+from truemem.models import EventAction, Status
 
 _MOST_WAITING = 50
 _LONGEST_WAIT = timedelta(minutes=1)
-_PATIENCE = 0.02
+_TIMEOUT = 0.02
 
 
 class _Recall(NamedTuple):
@@ -42,7 +42,7 @@ class Recalls:
         if recent and first.session == before_prompt_in:
             return
         try:
-            with self._workspace.db.transaction(patience=_PATIENCE, durable=False):
+            with self._workspace.db.transaction(timeout=_TIMEOUT, durable=False):
                 for recall in self._waiting:
                     self._rehearse(recall)
         except StoreError:
@@ -59,5 +59,5 @@ class Recalls:
                 used = recalled(record, relevance[record.id], at)
                 db.records.update(record, unpromoted := used._replace(store=record.store))
                 if used.store is not record.store:
-                    change.update(unpromoted, used, Deed.PROMOTED)
+                    change.update(unpromoted, used, EventAction.PROMOTED)
         db.conversations.mark_rehearsed(session, due, said=False)

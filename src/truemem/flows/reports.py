@@ -4,13 +4,12 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from truemem.checkout import missing_files
 from truemem.flows.lookup import find_stored
 from truemem.flows.projects import Project
 from truemem.flows.workspace import Workspace
-from truemem.lifecycle.named_files import missing_files
-from truemem.lifecycle.strength import Features, features
-from truemem.model import Deed, Event, Status
-from truemem.record import Record
+from truemem.memories.strength import Features, features
+from truemem.models import Event, EventAction, Record, Status
 
 _LISTED = 5
 _FATES = ("confirmed_by_agent", "confirmed_by_user", "confirmed_by_repetition", "rejected", "expired")
@@ -29,7 +28,9 @@ class Story(NamedTuple):
     @property
     def origin(self) -> Event | None:
         """The event in which it was first said. A row from True-Mem or the sqlite3 shell has none."""
-        return next((event for event in self.events if event.action in {Deed.STORED, Deed.CANDIDATE}), None)
+        return next(
+            (event for event in self.events if event.action in {EventAction.STORED, EventAction.CANDIDATE}), None
+        )
 
 
 class Totals(NamedTuple):
@@ -71,7 +72,7 @@ def gone_files(record: Record, here: Project | None) -> list[str]:
 
 
 def totals(workspace: Workspace, project: str | None, *, everywhere: bool) -> Totals:
-    from truemem.recall.render import tokens
+    from truemem.context.render import tokens
 
     db, now = workspace.db, workspace.now()
     statuses, kinds, scopes, stores = Counter[str](), Counter[str](), Counter[str](), Counter[str]()

@@ -15,7 +15,7 @@ from truemem.flows.spool import Spool
 from truemem.flows.upkeep import Upkeep
 from truemem.flows.workspace import Workspace
 from truemem.log import log_to
-from truemem.model import Clock, Outcome
+from truemem.models import Clock, Outcome
 
 if TYPE_CHECKING:
     from truemem.flows.delivery import Courier
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 class Services:
     """Each part is imported when first used, because a command's start-up time is mostly imports."""
 
-    def __init__(self, home: Folder | None, clock: Clock | None, notes_home: Folder | None, patience: float) -> None:
-        self.workspace = Workspace(Config(home), clock, patience)
+    def __init__(self, home: Folder | None, clock: Clock | None, notes_home: Folder | None, timeout: float) -> None:
+        self.workspace = Workspace(Config(home), clock, timeout)
         self.projects = Projects(self.workspace)
         self.spool = Spool(self.workspace.config.home)
         self.upkeep = Upkeep(self.workspace)
@@ -81,12 +81,12 @@ class Services:
                 self._depth -= 1
 
     def observe(
-        self, text: str, folder: Folder | None, session: str | None, source: str, patience: float
+        self, text: str, folder: Folder | None, session: str | None, source: str, timeout: float
     ) -> list[Outcome]:
         with self.operation() as workspace:
             if workspace.config.paused():
                 return []
-            return self.listener.observe(text, folder=folder, session=session, source=source, patience=patience)
+            return self.listener.observe(text, folder=folder, session=session, source=source, timeout=timeout)
 
     def locate(self, folder: Folder | None) -> tuple[Project | None, str | None]:
         """A folder's project, and why memory is paused there, if it is. Paused everywhere, nothing is opened."""

@@ -12,7 +12,7 @@ from pathlib import Path
 from truemem.errors import StoreError
 from truemem.files import private_folder, write_atomically
 from truemem.log import log
-from truemem.model import Kind, Scope, Statement
+from truemem.models import Kind, Scope, Statement
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,11 +5,11 @@ from truemem.flows.change import Change
 from truemem.flows.curation import kept_alive
 from truemem.flows.lookup import find_stored
 from truemem.flows.workspace import Workspace
-from truemem.model import Deed, Event, Status
+from truemem.models import Event, EventAction, Status
 from truemem.store.history import reverted
 
 #: The user means the last thing that they saw happen, not these.
-_UNNOTICED = (Deed.CANDIDATE, Deed.PROMOTED, Deed.DECAYED, Deed.SETTLED, Deed.UNDONE)
+_UNNOTICED = (EventAction.CANDIDATE, EventAction.PROMOTED, EventAction.DECAYED, EventAction.SETTLED, EventAction.UNDONE)
 
 
 def undo(workspace: Workspace, source: str, *, memory_id: str | None, number: int | None) -> list[Event]:
@@ -18,7 +18,7 @@ def undo(workspace: Workspace, source: str, *, memory_id: str | None, number: in
     with workspace.transaction():
         if number is None:
             chosen = find_stored(workspace, memory_id).id if memory_id else None
-            number = db.history.last_change(memory_id=chosen, ignoring=(Deed.UNDONE,) if chosen else _UNNOTICED)
+            number = db.history.last_change(memory_id=chosen, ignoring=(EventAction.UNDONE,) if chosen else _UNNOTICED)
         if number is None:
             raise NotFoundError("there is nothing to undo")
         steps = db.history.steps(number)
@@ -36,7 +36,7 @@ def undo(workspace: Workspace, source: str, *, memory_id: str | None, number: in
                 db.records.delete(record.id)
             else:
                 before = record._replace(status=Status.FORGOTTEN) if previous is None else reverted(record, previous)
-                change.update(record, kept_alive(workspace, before), Deed.UNDONE)
+                change.update(record, kept_alive(workspace, before), EventAction.UNDONE)
             undone.append(event)
         if not undone:
             raise InputError(f"what change {number} did has been changed again since; undo the later changes first")
@@ -44,7 +44,7 @@ def undo(workspace: Workspace, source: str, *, memory_id: str | None, number: in
         db.sightings.drop_change(number)
         db.conversations.unmark_rehearsed((event.session, event.memory_id) for event in undone if event.session)
         # Undoing an undo puts the first change back in force.
-        if steps[0][0].action == Deed.UNDONE and (first := db.facts.get(f"undid {number}")):
+        if steps[0][0].action == EventAction.UNDONE and (first := db.facts.get(f"undid {number}")):
             db.history.mark_undone(first, undone=False)
         db.facts.set(f"undid {change.number}", number)
         return undone[::-1]

@@ -7,9 +7,9 @@ from truemem.errors import StoreBusyError, StoreError
 from truemem.flows.change import Change
 from truemem.flows.purge import finish_purge
 from truemem.flows.workspace import Workspace
-from truemem.lifecycle.strength import CANDIDATE_LIFE
 from truemem.log import log
-from truemem.model import Deed, Status
+from truemem.memories.strength import CANDIDATE_LIFE
+from truemem.models import EventAction, Status
 from truemem.store.backups import AUTOMATIC, back_up
 
 SOURCE = "upkeep"
@@ -20,7 +20,7 @@ _CONVERSATION_LIFE = timedelta(days=90)
 _HEARD_LIFE = timedelta(days=7)
 #: A smaller drift of the stored strength is not worth a write.
 _STRENGTH_STEP = 0.002
-_PATIENCE = 0.02
+_TIMEOUT = 0.02
 
 
 class Upkeep:
@@ -35,16 +35,16 @@ class Upkeep:
     def tend_store(self) -> bool:
         """The store's part of a slice. It gives way to any other writer."""
         try:
-            finish_purge(self._workspace, _PATIENCE)
-            more = self._is_due("swept_at", _SWEEP_SECONDS) and self._sweep(_PATIENCE)
-            self._start_backup(_PATIENCE)
+            finish_purge(self._workspace, _TIMEOUT)
+            more = self._is_due("swept_at", _SWEEP_SECONDS) and self._sweep(_TIMEOUT)
+            self._start_backup(_TIMEOUT)
         except StoreBusyError:
             return False
         return more
 
     def finish(self) -> None:
         """Everything that is pending, now."""
-        finish_purge(self._workspace, self._workspace.patience)
+        finish_purge(self._workspace, self._workspace.timeout)
         with self._workspace.transaction(durable=False):
             self._workspace.db.facts.set("sweep_position", 0)
         while self._sweep(None):
@@ -62,10 +62,10 @@ class Upkeep:
         last: float = self._workspace.db.facts.get(fact, 0)
         return abs(self._workspace.now().timestamp() - last) >= seconds
 
-    def _sweep(self, patience: float | None) -> bool:
+    def _sweep(self, timeout: float | None) -> bool:
         """Write down the strength and decay of the next few rows. True until the last has been reached."""
         workspace, db, now = self._workspace, self._workspace.db, self._workspace.now()
-        with workspace.transaction(patience=patience, durable=False):
+        with workspace.transaction(timeout=timeout, durable=False):
             if lapsed := db.records.candidates_before(now - CANDIDATE_LIFE, _SLICE_ROWS):
                 for candidate in lapsed:
                     db.records.delete(candidate.id)
@@ -76,7 +76,7 @@ class Upkeep:
             for _, record in page:
                 live = workspace.live(record, now)
                 if live.status is not record.status:
-                    Change(workspace, SOURCE).update(record, live, Deed.DECAYED)
+                    Change(workspace, SOURCE).update(record, live, EventAction.DECAYED)
                 elif live.status is Status.ACTIVE and abs(live.strength - record.strength) > _STRENGTH_STEP:
                     db.records.update(record, live)
             more = len(page) == _SLICE_ROWS
@@ -87,7 +87,7 @@ class Upkeep:
                 db.facts.set("swept_at", now.timestamp())
         return more
 
-    def _start_backup(self, patience: float | None) -> None:
+    def _start_backup(self, timeout: float | None) -> None:
         """A large store takes a second to copy, so that is done beside the prompts."""
         workspace, db = self._workspace, self._workspace.db
 
@@ -98,7 +98,7 @@ class Upkeep:
         if not is_due():
             return
         path, now = db.path, workspace.now()
-        with workspace.transaction(patience=patience, durable=False):
+        with workspace.transaction(timeout=timeout, durable=False):
             if not is_due():
                 return
             db.facts.set("backed_up_at", now.timestamp())
@@ -106,7 +106,7 @@ class Upkeep:
 
         def copy() -> None:
             try:
-                back_up(path, AUTOMATIC, now, patience=workspace.patience)
+                back_up(path, AUTOMATIC, now, timeout=workspace.timeout)
             except StoreError as error:
                 log.warning("the daily backup failed: %s", error)
 

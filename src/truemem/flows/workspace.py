@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING
 
 from truemem.config import Config
 from truemem.errors import InputError, PausedError, StoreBusyError, StoreError
-from truemem.lifecycle.strength import as_of
-from truemem.model import Clock
-from truemem.record import Record
+from truemem.memories.strength import as_of
+from truemem.models import Clock, Record
 from truemem.settings import Settings
 from truemem.store.database import Database
 
 if TYPE_CHECKING:
-    from truemem.recall.searcher import Searcher
+    from truemem.search.searcher import Searcher
 
 INDEX_FOLDER = "index"
 
@@ -22,9 +21,9 @@ INDEX_FOLDER = "index"
 class Workspace:
     """Opens the store and the search index when they are first needed."""
 
-    def __init__(self, config: Config, clock: Clock | None, patience: float) -> None:
+    def __init__(self, config: Config, clock: Clock | None, timeout: float) -> None:
         self.config = config
-        self.patience = patience
+        self.timeout = timeout
         self._clock = clock
         self._db: Database | None = None
         self._searcher: Searcher | None = None
@@ -53,7 +52,7 @@ class Workspace:
     @property
     def searcher(self) -> "Searcher":
         if self._searcher is None:
-            from truemem.recall.searcher import Searcher
+            from truemem.search.searcher import Searcher
 
             folder, models = self.db.path.with_name(INDEX_FOLDER), self.config.home / "models"
             self._searcher = Searcher(self.db.revisions, folder=folder, models=models, settings=lambda: self.settings)
@@ -64,7 +63,7 @@ class Workspace:
         if self.is_unused:
             raise PausedError(config.paused())
         config.create_file()
-        self._db = Database(config.database, now=self.now(), patience=self.patience, inherit=config.other_databases)
+        self._db = Database(config.database, now=self.now(), timeout=self.timeout, inherit=config.other_databases)
         return self._db
 
     def now(self) -> datetime:
@@ -90,10 +89,10 @@ class Workspace:
             self.close()
 
     @contextmanager
-    def transaction(self, *, patience: float | None = None, durable: bool = True) -> Iterator[None]:
+    def transaction(self, *, timeout: float | None = None, durable: bool = True) -> Iterator[None]:
         begun = False
         try:
-            with self.db.transaction(patience=patience, durable=durable):
+            with self.db.transaction(timeout=timeout, durable=durable):
                 begun = True
                 yield
         except BaseException:

@@ -8,13 +8,13 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
+from truemem.context import render
 from truemem.engine import Engine
 from truemem.errors import StoreError
 from truemem.flows.conversation import Conversation
 from truemem.hosts.hook_protocol import AGENT_TOOLS, MAX_CONTEXT_BYTES, SCHEDULING_TOOLS, TOOL_PREFIX, Event, Reply
 from truemem.hosts.hook_records import HookRecords, Memo, digest
 from truemem.hosts.typed_text import typed_in_claude_code, typed_in_codex
-from truemem.recall import render
 
 _TYPED = {"claude-code": typed_in_claude_code, "codex": typed_in_codex}
 #: Claude Code keeps /memory for itself, and Codex's prompt lets no command of ours through but a `$` mention.

@@ -20,7 +20,7 @@ from truemem.log import log, log_to
 
 DEADLINE_SECONDS = 2.0
 #: How long a command waits for another writer. Prompts wait less, and leave their statements in the spool.
-_PATIENCE = 0.25
+_TIMEOUT = 0.25
 _CATCH_UP_SECONDS = 120
 
 
@@ -68,7 +68,7 @@ class _Run:
             from truemem.engine import Engine
             from truemem.hosts.hook_events import respond
 
-            with Engine(source=self._host, patience=_PATIENCE) as engine:
+            with Engine(source=self._host, timeout=_TIMEOUT) as engine:
                 reply = respond(engine, self._host, event, self._records)
                 if self._send(reply):
                     self._records.mark(Mark.HEARD)

@@ -13,14 +13,14 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from truemem.context import render
 from truemem.engine import Engine
 from truemem.errors import TrueMemError
 from truemem.flows.conversation import Conversation
 from truemem.hosts import tools
 from truemem.hosts.mcp_questions import InputNeededError, Questions
 from truemem.log import log
-from truemem.model import Memory, Scope
-from truemem.recall import render
+from truemem.models import Memory, Scope
 from truemem.text.escape import escape
 from truemem.version import __version__
 
@@ -32,7 +32,7 @@ INSTRUCTIONS = (
     "and `remember` when the user states a lasting rule, preference, decision or project fact."
 )
 
-_PATIENCE = 5
+_TIMEOUT = 5
 _IDLE_SECONDS = 30
 _BUSY_SECONDS = 0.2
 _Context = ServerRequestContext[Any]
@@ -40,7 +40,7 @@ _Context = ServerRequestContext[Any]
 
 def serve(project: Path | None) -> None:
     """Until the client closes stdin."""
-    with Engine(source="mcp", patience=_PATIENCE) as engine:
+    with Engine(source="mcp", timeout=_TIMEOUT) as engine:
         asyncio.run(_MemoryServer(engine, project).run())
 
 

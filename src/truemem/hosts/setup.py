@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Protocol, cast
 
 from truemem.errors import InputError
-from truemem.model import Health
+from truemem.models import CheckStatus
 
 #: Each host's name on the command line, and the module that is its `Installer`.
 HOSTS = {
@@ -24,7 +24,7 @@ class Check:
     """One finding for `truemem doctor`. Unless it is OK, it names the next step."""
 
     host: str
-    status: Health
+    status: CheckStatus
     message: str
     next_step: str = ""
 
@@ -74,9 +74,11 @@ def all_checks() -> list[Check]:
         if setup.installed():
             found += setup.checks()
         elif setup.detected():
-            found.append(Check(host, Health.WARNING, "truemem is not installed here", f"Run: truemem install {host}"))
+            found.append(
+                Check(host, CheckStatus.WARNING, "truemem is not installed here", f"Run: truemem install {host}")
+            )
     if not found:
         found.append(
-            Check(DEFAULT_HOST, Health.WARNING, "truemem is not installed in any host", "Run: truemem install")
+            Check(DEFAULT_HOST, CheckStatus.WARNING, "truemem is not installed in any host", "Run: truemem install")
         )
     return found

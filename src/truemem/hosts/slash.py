@@ -10,7 +10,7 @@ from importlib import resources
 from typing import TYPE_CHECKING
 
 from truemem.errors import AmbiguousError, InputError, NotFoundError, TrueMemError
-from truemem.model import SHORT_ID_CHARS, Action, Memory, Status
+from truemem.models import SHORT_ID_CHARS, Action, Memory, Status
 from truemem.notes import Note
 from truemem.notes.lookup import exact_matches, partial_matches, several_matches
 from truemem.notes.names import name_key

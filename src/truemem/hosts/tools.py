@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from truemem.context import render
 from truemem.errors import InputError, TrueMemError
 from truemem.flows.arguments import as_text, optional_choice
 from truemem.log import log
-from truemem.model import Action, Kind, Memory, Outcome, Scope
-from truemem.recall import render
+from truemem.models import Action, Kind, Memory, Outcome, Scope
 from truemem.redact import holds_personal_data, holds_secret
 from truemem.text.escape import escape
 

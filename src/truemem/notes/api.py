@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from truemem.errors import InputError, StoreError
-from truemem.model import Clock
+from truemem.models import Clock
 from truemem.notes.cap import exceeded_limit
-from truemem.notes.folder import Folder, Listing
-from truemem.notes.index import Entry, Index, find_date, format_date, new_entry
+from truemem.notes.folder import Folder, FolderListing
+from truemem.notes.index import IndexEntry, NoteIndex, find_date, format_date, new_entry
 from truemem.notes.lookup import file_for_new_topic, find_topic
 from truemem.notes.names import name_key, one_line, summary_line
 from truemem.notes.notebook import Notebook
@@ -33,7 +33,7 @@ class Note:
     date: str | None
 
     @classmethod
-    def of(cls, entry: Entry) -> Note:
+    def of(cls, entry: IndexEntry) -> Note:
         return cls(entry.name, entry.file, entry.summary, entry.pinned, entry.stale, entry.date)
 
 
@@ -158,11 +158,11 @@ class Notes:
         folder, entries = self._entries()
         return [Note.of(match.entry) for match in self._search.find(query, entries, folder, floor=False)]
 
-    def _entries(self) -> tuple[Folder, builtins.list[Entry]]:
+    def _entries(self) -> tuple[Folder, builtins.list[IndexEntry]]:
         folder = self._notebook.folder()
         return folder, folder.listing().usable(self._notebook.index(folder))
 
-    def _find(self, topic: str, *, missing_too: bool = False) -> tuple[Folder, Entry]:
+    def _find(self, topic: str, *, missing_too: bool = False) -> tuple[Folder, IndexEntry]:
         """Changes call this before they lock, so that a wrong name creates no folder and waits for nobody."""
         _text("topic", topic)
         folder, entries = self._entries()
@@ -170,18 +170,18 @@ class Notes:
             entries = list(self._notebook.index(folder).merged().values())
         return folder, find_topic(entries, topic)
 
-    def _save(self, folder: Folder, index: Index, listing: Listing) -> None:
+    def _save(self, folder: Folder, index: NoteIndex, listing: FolderListing) -> None:
         days = self._notebook.settings.stale_after_days
         index.maintain(exists=listing.may_exist, now=self._clock(), stale_after_days=days)
         folder.save_index(index)
 
-    def _recovered_entry(self, file: str, topic: Topic) -> Entry:
+    def _recovered_entry(self, file: str, topic: Topic) -> IndexEntry:
         name = one_line(topic.get("name"))[:MAX_NAME_CHARS] or one_line(file.removesuffix(".md")) or file
         summary = summary_line(topic.get("description") or topic.text.partition("\n")[0].lstrip("# ")) or name
         date = find_date(topic.get("last_updated"))[0] or find_date(topic.get("created"))[0]
         return new_entry(name, file, date or format_date(self._clock()), summary, stale=True)
 
-    def _reply(self, index: Index, *lines: str) -> str:
+    def _reply(self, index: NoteIndex, *lines: str) -> str:
         if limit := exceeded_limit(index, self._notebook.settings.max_lines):
             lines += (f"Warning: MEMORY.md exceeds the {limit}, so older entries are hidden. Shorten the index.",)
         return "\n".join(lines)

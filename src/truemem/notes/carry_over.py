@@ -3,7 +3,7 @@
 from itertools import chain
 
 from truemem.notes.folder import Folder
-from truemem.notes.index import Entry, moved_entry
+from truemem.notes.index import IndexEntry, moved_entry
 from truemem.notes.names import NAMELESS_FILE, file_names, slug
 
 _DONE_FILE = ".shared-dir-migrated"
@@ -30,7 +30,7 @@ def carry_over(local: Folder, shared: Folder, *, wait: bool) -> None:
         local.write(_DONE_FILE, b"")
 
 
-def _copy(entry: Entry, data: bytes, shared: Folder) -> str:
+def _copy(entry: IndexEntry, data: bytes, shared: Folder) -> str:
     """The shared file that holds `data`, written now unless it was already there."""
     # Other tools drop an entry for the nameless file, so in their company it needs a real name.
     own = next(file_names(slug(entry.name))) if entry.file == NAMELESS_FILE else entry.file

@@ -9,7 +9,7 @@ from pathlib import Path
 from truemem.errors import StoreError
 from truemem.files import private_folder, write_atomically
 from truemem.notes import lock
-from truemem.notes.index import EMPTY_INDEX, Entry, Index
+from truemem.notes.index import EMPTY_INDEX, IndexEntry, NoteIndex
 from truemem.notes.names import INDEX_FILE, NAMELESS_FILE, is_topic_file
 from truemem.notes.topic import Topic
 
@@ -19,7 +19,7 @@ _MAX_FILE_BYTES = 16 * 1024 * 1024
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 
 
-class Listing:
+class FolderListing:
     """What a folder holds at one moment."""
 
     def __init__(self, path: Path) -> None:
@@ -52,7 +52,7 @@ class Listing:
         files = (file for file, regular in self._regular.items() if regular and file != NAMELESS_FILE)
         return sorted(file for file in files if is_topic_file(file) and file.isprintable())
 
-    def usable(self, index: Index) -> list[Entry]:
+    def usable(self, index: NoteIndex) -> list[IndexEntry]:
         """One entry for each topic that can be opened."""
         return [entry for file, entry in index.merged().items() if self.is_regular(file)]
 
@@ -65,15 +65,15 @@ class Folder:
 
     @contextmanager
     def locked(self, *, wait: bool = True) -> Iterator[None]:
-        patience = lock.SHARED_PATIENCE if self.shared else lock.LOCAL_PATIENCE
+        timeout = lock.SHARED_TIMEOUT if self.shared else lock.LOCAL_TIMEOUT
         with self._reporting("write to"):
             private_folder(self.path)
-            with lock.locked(self.path, patience=patience * wait, queue_patience=lock.QUEUE_PATIENCE * wait):
+            with lock.locked(self.path, timeout=timeout * wait, queue_timeout=lock.QUEUE_TIMEOUT * wait):
                 yield
 
-    def listing(self) -> Listing:
+    def listing(self) -> FolderListing:
         with self._reporting("read"):
-            return Listing(self.path)
+            return FolderListing(self.path)
 
     def read(self, file: str) -> bytes | None:
         path = self.path / file
@@ -92,11 +92,11 @@ class Folder:
     def write(self, file: str, data: bytes) -> None:
         write_atomically(self.path / file, data)
 
-    def index(self) -> Index:
+    def index(self) -> NoteIndex:
         with self._decoding(INDEX_FILE):
-            return Index.parse(self.read(INDEX_FILE) or EMPTY_INDEX)
+            return NoteIndex.parse(self.read(INDEX_FILE) or EMPTY_INDEX)
 
-    def save_index(self, index: Index) -> None:
+    def save_index(self, index: NoteIndex) -> None:
         self.write(INDEX_FILE, index.to_bytes())
         write_atomically(self.path / _CHANGE_SIGNAL_FILE, b"", durable=False)
 
@@ -113,7 +113,7 @@ class Folder:
     def save_tombstones(self, files: list[str]) -> None:
         self.write(_TOMBSTONES_FILE, "".join(f"{file}\n" for file in dict.fromkeys(files)).encode())
 
-    def unindexed(self, index: Index) -> list[str]:
+    def unindexed(self, index: NoteIndex) -> list[str]:
         known = {entry.file for entry in index.entries}.union(self.tombstones())
         return [file for file in self.listing().topic_files() if file not in known]
 

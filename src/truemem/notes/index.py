@@ -21,7 +21,7 @@ _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class IndexEntry:
     """An index line that names a topic file. Flags and the date count only in `marks`, before the summary."""
 
     line: str
@@ -43,7 +43,7 @@ class Entry:
     def recency(self) -> datetime:
         return self.moment or _UNDATED
 
-    def with_flags(self, *, pinned: bool, stale: bool) -> "Entry":
+    def with_flags(self, *, pinned: bool, stale: bool) -> "IndexEntry":
         """This line with only its flags changed."""
         if (pinned, stale) == (self.pinned, self.stale):
             return self
@@ -57,7 +57,7 @@ class Entry:
         return _entry(self.line[:start] + marks + self.line[end:])
 
 
-Line = Entry | str
+Line = IndexEntry | str
 
 
 def format_date(moment: datetime) -> str:
@@ -76,12 +76,14 @@ def find_date(text: str) -> tuple[str, datetime] | tuple[None, None]:
     return match[0], moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def new_entry(name: str, file: str, date: str, summary: str, *, pinned: bool = False, stale: bool = False) -> Entry:
+def new_entry(
+    name: str, file: str, date: str, summary: str, *, pinned: bool = False, stale: bool = False
+) -> IndexEntry:
     marks = " ".join(filter(None, [PIN * pinned, date, STALE * stale]))
     return _entry(f"- [{name}]({file}) {marks} -- {summary}")
 
 
-def moved_entry(entry: Entry, file: str) -> Entry:
+def moved_entry(entry: IndexEntry, file: str) -> IndexEntry:
     return _entry(entry.line.replace(f"]({entry.file})", f"]({file})", 1))
 
 
@@ -100,7 +102,7 @@ def parse_line(line: str) -> Line:
     else:
         summary = _without(PIN, _without(STALE, marks)).replace(date or "", "").strip(" \t-–—:")
     name, file = link.groups()
-    return Entry(
+    return IndexEntry(
         line,
         " ".join(name.split()),
         name_key(name),
@@ -119,7 +121,7 @@ def raw(line: Line) -> str:
 
 
 @dataclass(slots=True)
-class Index:
+class NoteIndex:
     lines: list[Line]
     layout: Layout
 
@@ -132,18 +134,18 @@ class Index:
         return self.layout.encode("".join(map(raw, self.lines)))
 
     @property
-    def entries(self) -> list[Entry]:
-        return [line for line in self.lines if isinstance(line, Entry)]
+    def entries(self) -> list[IndexEntry]:
+        return [line for line in self.lines if isinstance(line, IndexEntry)]
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: IndexEntry) -> None:
         if self.lines and not line_ending(raw(self.lines[-1])):
             self.lines[-1] = parse_line(raw(self.lines[-1]) + self.layout.newline)
         self.lines.append(parse_line(entry.text + self.layout.newline))
 
-    def put(self, entry: Entry) -> None:
+    def put(self, entry: IndexEntry) -> None:
         """Replace the first line for the entry's file and drop any others, or add it at the end."""
         for position, old in enumerate(self.lines):
-            if isinstance(old, Entry) and old.file == entry.file:
+            if isinstance(old, IndexEntry) and old.file == entry.file:
                 self.drop(entry.file)
                 indent = old.line[: old.line.index("-")]
                 self.lines.insert(position, parse_line(indent + entry.text + line_ending(old.line)))
@@ -153,9 +155,9 @@ class Index:
     def drop(self, file: str) -> None:
         self.lines = [line for line in self.lines if isinstance(line, str) or line.file != file]
 
-    def merged(self) -> dict[str, Entry]:
+    def merged(self) -> dict[str, IndexEntry]:
         """One entry for each file: the newest, in the first one's place, pinned if any was."""
-        by_file: dict[str, Entry] = {}
+        by_file: dict[str, IndexEntry] = {}
         for entry in self.entries:
             if (earlier := by_file.get(entry.file)) is not None:
                 newest = entry if entry.recency >= earlier.recency else earlier
@@ -183,9 +185,9 @@ class Index:
         self.lines = kept
 
 
-def _entry(line: str) -> Entry:
+def _entry(line: str) -> IndexEntry:
     entry = parse_line(line)
-    assert isinstance(entry, Entry)
+    assert isinstance(entry, IndexEntry)
     return entry
 
 

@@ -16,9 +16,9 @@ from pathlib import Path
 from truemem.errors import StoreBusyError
 
 LOCK_FILE = ".lock"
-LOCAL_PATIENCE = 0.5
-SHARED_PATIENCE = 5.0
-QUEUE_PATIENCE = 10.0
+LOCAL_TIMEOUT = 0.5
+SHARED_TIMEOUT = 5.0
+QUEUE_TIMEOUT = 10.0
 
 _RETRY_SECONDS = 0.025
 _QUEUE_RETRY_SECONDS = 0.004
@@ -71,13 +71,13 @@ else:
 
 
 @contextmanager
-def locked(folder: Path, *, patience: float, queue_patience: float = QUEUE_PATIENCE) -> Iterator[None]:
-    """Hold the folder's lock, waiting `patience` seconds for another tool and `queue_patience` for truemem."""
+def locked(folder: Path, *, timeout: float, queue_timeout: float = QUEUE_TIMEOUT) -> Iterator[None]:
+    """Hold the folder's lock, waiting `timeout` seconds for another tool and `queue_timeout` for truemem."""
     path = folder / LOCK_FILE
-    with _queued(folder, queue_patience) as queued:
+    with _queued(folder, queue_timeout) as queued:
         mark = f"\ttruemem{zlib.crc32(os.fsencode(_machine())):08x}".encode() if queued else None
         token = b"%d\t%d%b%b" % (os.getpid(), time.time_ns() // 1_000_000, mark or b"\t", os.urandom(6).hex().encode())
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while not _create(path, token):
             if _break_if_abandoned(path, mark):
                 continue
@@ -93,9 +93,9 @@ def locked(folder: Path, *, patience: float, queue_patience: float = QUEUE_PATIE
 
 
 @contextmanager
-def _queued(folder: Path, patience: float) -> Iterator[bool]:
+def _queued(folder: Path, timeout: float) -> Iterator[bool]:
     """Yields False on a file system that has no such locks, where the shared protocol alone must do."""
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     descriptor = _open_queue(folder)
     try:
         queued = None

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
 from truemem.errors import AmbiguousError, NotFoundError, StoreError
-from truemem.notes.folder import Folder, Listing
-from truemem.notes.index import Entry
+from truemem.notes.folder import Folder, FolderListing
+from truemem.notes.index import IndexEntry
 from truemem.notes.names import NAMELESS_FILE, file_names, is_topic_file, name_key, slug
 
 _MAX_LISTED = 10
@@ -56,7 +56,7 @@ def find_topic(topics: Sequence[_Topic], wanted: str) -> _Topic:
     return matches[0]
 
 
-def file_for_new_topic(name: str, entries: Sequence[Entry], folder: Folder, listing: Listing) -> str:
+def file_for_new_topic(name: str, entries: Sequence[IndexEntry], folder: Folder, listing: FolderListing) -> str:
     """A free file name, or the topic's own earlier file if it was removed or its write was cut short."""
     indexed = {entry.file for entry in entries}
     names = file_names(slug(name))

@@ -6,7 +6,7 @@ from pathlib import Path
 from truemem.files import file_stamp
 from truemem.notes.carry_over import carry_over
 from truemem.notes.folder import Folder
-from truemem.notes.index import Index
+from truemem.notes.index import NoteIndex
 from truemem.notes.settings import NoteSettings, SettingsFile
 
 
@@ -18,7 +18,7 @@ class Notebook:
         self._shared = Folder(
             Path(os.environ.get("OCL_SHARED_MEMORY_HOME") or Path.home()) / ".agents" / "memory", shared=True
         )
-        self._cached: tuple[object, Index] | None = None
+        self._cached: tuple[object, NoteIndex] | None = None
 
     @property
     def settings(self) -> NoteSettings:
@@ -31,7 +31,7 @@ class Notebook:
         carry_over(self._local, self._shared, wait=wait)
         return self._shared
 
-    def index(self, folder: Folder) -> Index:
+    def index(self, folder: Folder) -> NoteIndex:
         """The index for reading only. A change must read its own, under the lock."""
         stamp = (folder.path, file_stamp(folder.index_path))
         if self._cached is None or self._cached[0] != stamp:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from truemem.errors import StoreError
 from truemem.files import file_stamp
 from truemem.notes.folder import Folder
-from truemem.notes.index import Entry
+from truemem.notes.index import IndexEntry
 from truemem.notes.topic import MAX_NOTE_BYTES
 
 #: Takes a query and gives the positions of the texts that match, best first. With the flag, only those that are worth
@@ -28,7 +28,7 @@ _DATED_HEADING = re.compile(r"^## \d{4}-\d\d-\d\d\S*$", re.MULTILINE)
 
 
 class Match(NamedTuple):
-    entry: Entry
+    entry: IndexEntry
     excerpt: str
 
 
@@ -42,7 +42,7 @@ class TopicSearch:
         self._search_all: Search | None = None
         self._prompt_passages = _PROMPT_PASSAGES
 
-    def find(self, query: str, entries: Sequence[Entry], folder: Folder, *, floor: bool) -> list[Match]:
+    def find(self, query: str, entries: Sequence[IndexEntry], folder: Folder, *, floor: bool) -> list[Match]:
         """The best passage of each matching topic, best topic first. `floor` is for a prompt, which cannot wait."""
         if not entries:
             return []
@@ -60,7 +60,7 @@ class TopicSearch:
             best.setdefault(self._passages[position].entry.file, self._passages[position])
         return list(best.values())
 
-    def _refresh(self, entries: Sequence[Entry], folder: Folder) -> None:
+    def _refresh(self, entries: Sequence[IndexEntry], folder: Folder) -> None:
         self._files = {entry.file: self._read(entry.file, folder) for entry in entries}
         version = [(entry.line, self._files[entry.file][0]) for entry in entries]
         if version == self._version:

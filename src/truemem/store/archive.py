@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from truemem.errors import InputError
-from truemem.model import Event
-from truemem.record import Record
+from truemem.models import Event, Record
 from truemem.store.checkouts import Checkouts, KnownCheckout
 from truemem.store.connection import Connection
 from truemem.store.foreign import foreign_database

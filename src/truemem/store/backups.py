@@ -49,15 +49,15 @@ def damaged_files(database: Path) -> list[Path]:
 
 
 @contextmanager
-def copied(database: Path, target: Path, *, patience: float) -> Iterator[Path]:
+def copied(database: Path, target: Path, *, timeout: float) -> Iterator[Path]:
     """A consistent copy of a database in use, under a temporary name beside `target` for the caller to rename."""
     scratch = target.with_name(f"{target.name}-{os.urandom(4).hex()}{UNFINISHED}")
     try:
         private_folder(target.parent)
         scratch.touch(mode=0o600)
         with (
-            closing(Connection(database, patience=patience, read_only=True)) as source,
-            closing(Connection(scratch, patience=patience)) as copy,
+            closing(Connection(database, timeout=timeout, read_only=True)) as source,
+            closing(Connection(scratch, timeout=timeout)) as copy,
         ):
             # backup() would wait for a lock for ever, so take the read lock first.
             source.query("BEGIN")
@@ -76,11 +76,11 @@ def copied(database: Path, target: Path, *, patience: float) -> Iterator[Path]:
             scratch.unlink()
 
 
-def back_up(database: Path, label: str, now: datetime, *, patience: float, target: Path | None = None) -> Path:
+def back_up(database: Path, label: str, now: datetime, *, timeout: float, target: Path | None = None) -> Path:
     """A damaged database is not copied, since its copies would push the good ones out."""
     target = target or _backup_path(database, label, now)
-    with copied(database, target, patience=patience) as scratch:
-        with closing(Connection(scratch, patience=patience)) as copy:
+    with copied(database, target, timeout=timeout) as scratch:
+        with closing(Connection(scratch, timeout=timeout)) as copy:
             if copy.value("PRAGMA quick_check(1)") != "ok":
                 raise StoreCorruptError(f"{database} is damaged; run `truemem doctor --repair`")
         scratch.replace(target)

@@ -27,9 +27,9 @@ def marks(values: Sequence[object]) -> str:
 
 
 class Connection:
-    def __init__(self, path: Path, *, patience: float, read_only: bool = False, options: str = "") -> None:
+    def __init__(self, path: Path, *, timeout: float, read_only: bool = False, options: str = "") -> None:
         self.path = path
-        self.patience = patience
+        self.timeout = timeout
         address = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rw'}{options}"
         try:
             self.raw = sqlite3.connect(address, 0, isolation_level=None, check_same_thread=False, uri=True)
@@ -38,7 +38,7 @@ class Connection:
         self.raw.text_factory = methodcaller("decode", "utf-8", "replace")
         self._durable: bool | None = None
 
-    def query(self, sql: str, parameters: Sequence[object] = (), *, patience: float | None = None) -> list[Row]:
+    def query(self, sql: str, parameters: Sequence[object] = (), *, timeout: float | None = None) -> list[Row]:
         """Run one statement. We do our own waiting: SQLite's backs off so far that a busy writer starves the rest."""
         deadline = None
         while True:
@@ -46,7 +46,7 @@ class Connection:
                 return self.raw.execute(sql, parameters).fetchall()
             except _FAULTS as error:
                 fault = self.translated(error)
-                deadline = deadline or time.monotonic() + (self.patience if patience is None else patience)
+                deadline = deadline or time.monotonic() + (self.timeout if timeout is None else timeout)
                 if not isinstance(fault, StoreBusyError) or time.monotonic() >= deadline:
                     raise fault from error
             time.sleep(_RETRY_SECONDS)
@@ -68,15 +68,15 @@ class Connection:
             raise self.translated(error) from error
 
     @contextmanager
-    def transaction(self, *, patience: float | None = None, durable: bool = True) -> Iterator[None]:
+    def transaction(self, *, timeout: float | None = None, durable: bool = True) -> Iterator[None]:
         """Hold the write lock; an inner transaction joins the outer one. Without `durable`, a power cut may undo it."""
         if self.raw.in_transaction:
             yield
             return
         if durable != self._durable:
-            self.query("PRAGMA synchronous = FULL" if durable else "PRAGMA synchronous = NORMAL", patience=patience)
+            self.query("PRAGMA synchronous = FULL" if durable else "PRAGMA synchronous = NORMAL", timeout=timeout)
             self._durable = durable
-        self.query("BEGIN IMMEDIATE", patience=patience)
+        self.query("BEGIN IMMEDIATE", timeout=timeout)
         try:
             yield
             self.query("COMMIT")

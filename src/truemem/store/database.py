@@ -27,14 +27,14 @@ _WAL_LIMIT_BYTES = 8 * 1024 * 1024
 class Database:
     """The open store, with one object for each group of tables."""
 
-    def __init__(self, path: Path, *, now: datetime, patience: float, inherit: Sequence[Path] = ()) -> None:
+    def __init__(self, path: Path, *, now: datetime, timeout: float, inherit: Sequence[Path] = ()) -> None:
         """With no database at `path`, the first of `inherit` is copied there, or else an empty one is made."""
         self.path = path
-        _prepare(path, inherit, patience)
+        _prepare(path, inherit, timeout)
         # SQLite needs its side files even to read. Where it can make none, it is told that the file will not change.
         frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
         self._frozen_as = file_stamp(path) if frozen else None
-        self.connection = db = Connection(path, patience=patience, read_only=frozen, options="&immutable=1" * frozen)
+        self.connection = db = Connection(path, timeout=timeout, read_only=frozen, options="&immutable=1" * frozen)
         try:
             outdated = format_version(db) < FORMAT_VERSION
             if not frozen:
@@ -43,7 +43,7 @@ class Database:
             db.query(f"PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES}")
             if outdated:
                 _make_private(path)
-                migrate(db, lambda label: back_up(path, label, now, patience=patience))
+                migrate(db, lambda label: back_up(path, label, now, timeout=timeout))
             self.facts = Facts(db)
             self.revisions = Revisions(db)
             self.records = Records(db)
@@ -80,14 +80,14 @@ def _inode(path: Path) -> int | None:
     return stamp[0] if stamp and stamp[2] else None
 
 
-def _prepare(path: Path, inherit: Sequence[Path], patience: float) -> None:
+def _prepare(path: Path, inherit: Sequence[Path], timeout: float) -> None:
     try:
         private_folder(path.parent)
         if path.exists():
             _refuse_emptied(path)
         elif inherit:
             # Unlike a rename, a link fails if another process got there first.
-            with copied(inherit[0], path, patience=patience) as scratch, suppress(FileExistsError):
+            with copied(inherit[0], path, timeout=timeout) as scratch, suppress(FileExistsError):
                 os.link(scratch, path)
         else:
             # Exclusively, because closing any descriptor of an open database drops this process's locks on it.

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from truemem.errors import StoreBusyError, StoreCorruptError, StoreError
-from truemem.record import content_hash
+from truemem.models import content_hash
 from truemem.store.backups import damaged_files, list_backups, remove, unfinished_backups
 from truemem.store.connection import Connection
 
@@ -66,10 +66,10 @@ def _blank_quotes(db: Connection, tables: Collection[str], text: str) -> None:
                 db.query(update, (spelling, ERASED))
 
 
-def scrub(db: Connection, *, patience: float) -> None:
+def scrub(db: Connection, *, timeout: float) -> None:
     """Rewrite the file and empty its write-ahead log, where deleted text would otherwise linger."""
-    db.query("VACUUM", patience=patience)
-    db.query(f"PRAGMA busy_timeout = {int(patience * 1000)}")
+    db.query("VACUUM", timeout=timeout)
+    db.query(f"PRAGMA busy_timeout = {int(timeout * 1000)}")
     try:
         blocked = db.value("PRAGMA wal_checkpoint(TRUNCATE)")
     finally:
@@ -81,19 +81,19 @@ def scrub(db: Connection, *, patience: float) -> None:
         )
 
 
-def erase_from_unused(database: Path, ids: Collection[str], *, patience: float) -> None:
+def erase_from_unused(database: Path, ids: Collection[str], *, timeout: float) -> None:
     """Clean the database that a change of storageLocation left behind. One without those memories is not written."""
-    erase_from_backups(database, ids, patience=patience)
-    with suppress(StoreCorruptError), closing(Connection(database, patience=patience)) as db:
+    erase_from_backups(database, ids, timeout=timeout)
+    with suppress(StoreCorruptError), closing(Connection(database, timeout=timeout)) as db:
         holding = "SELECT 1 FROM memory_units WHERE id IN (SELECT value FROM json_each(?))"
         if db.value(holding, (json.dumps(list(ids)),)):
             db.query("PRAGMA secure_delete = ON")
             with db.transaction():
                 erase(db, ids)
-            scrub(db, patience=patience)
+            scrub(db, timeout=timeout)
 
 
-def erase_from_backups(database: Path, ids: Collection[str], *, patience: float) -> None:
+def erase_from_backups(database: Path, ids: Collection[str], *, timeout: float) -> None:
     try:
         for path in unfinished_backups(database):
             remove(path)
@@ -104,7 +104,7 @@ def erase_from_backups(database: Path, ids: Collection[str], *, patience: float)
                 path.unlink()
         for path in list_backups(database):
             try:
-                with closing(Connection(path, patience=patience)) as backup:
+                with closing(Connection(path, timeout=timeout)) as backup:
                     backup.query("PRAGMA secure_delete = ON")
                     with backup.transaction():
                         erase(backup, ids)

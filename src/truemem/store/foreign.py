@@ -10,7 +10,7 @@ from truemem.errors import StoreBusyError, StoreError
 from truemem.files import file_stamp
 from truemem.store.connection import Connection
 
-_PATIENCE = 5
+_TIMEOUT = 5
 
 
 class _Foreign(Connection):
@@ -33,7 +33,7 @@ def foreign_database(path: Path) -> Iterator[Connection]:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             shutil.copyfile(log, scratch / log.name)
             source, options = shutil.copyfile(path, scratch / path.name), ""
-        db = stack.enter_context(closing(_Foreign(source, patience=_PATIENCE, read_only=True, options=options)))
+        db = stack.enter_context(closing(_Foreign(source, timeout=_TIMEOUT, read_only=True, options=options)))
         db.query("BEGIN")
         yield db
     if is_shut and file_stamp(path) != before:

@@ -3,8 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from truemem.model import Deed, Event, Status
-from truemem.record import Record
+from truemem.models import Event, EventAction, Record, Status
 from truemem.store.connection import Connection, Row, marks, stamp
 from truemem.store.records import VISIBLE
 from truemem.store.rows import COLUMNS, differences, to_cell, to_moment, to_record, with_cells
@@ -45,7 +44,7 @@ class History:
     def was_taken_back(self, record: Record) -> bool:
         """It is out of use only because the change that made it was undone."""
         last = "SELECT action FROM history WHERE memory_id = ? ORDER BY id DESC LIMIT 1"
-        return record.status is Status.FORGOTTEN and self._db.value(last, (record.id,)) == Deed.UNDONE
+        return record.status is Status.FORGOTTEN and self._db.value(last, (record.id,)) == EventAction.UNDONE
 
     def recent(self, *, project: str | None, everywhere: bool, since: int, limit: int) -> list[Event]:
         """Newest first."""

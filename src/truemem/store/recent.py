@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from truemem.record import Record
+from truemem.models import Record
 from truemem.store.connection import Connection
 from truemem.store.rows import to_text
 
@@ -19,9 +19,9 @@ class Recent:
         records = self._records
         db.raw.create_function("row_written", 1, lambda id_: bool(records.pop(to_text(id_), None)))
         # Temporary triggers belong to this connection, so the file stays usable without our function.
-        for deed in ("UPDATE", "DELETE"):
+        for verb in ("UPDATE", "DELETE"):
             db.query(
-                f"CREATE TEMP TRIGGER recent_{deed} AFTER {deed} ON main.memory_units"
+                f"CREATE TEMP TRIGGER recent_{verb} AFTER {verb} ON main.memory_units"
                 " BEGIN SELECT row_written(CAST(OLD.id AS BLOB)); END"
             )
 

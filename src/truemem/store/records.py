@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
-from truemem.model import Kind, Status, Store
-from truemem.record import Record, content_hash
+from truemem.models import Kind, Record, Status, Store, content_hash
 from truemem.store.connection import Connection, marks, stamp
 from truemem.store.migrations import ACTIVE, GROUP
 from truemem.store.recent import Recent

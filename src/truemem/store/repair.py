@@ -35,16 +35,16 @@ class Recovery:
     backup: Path | None
 
 
-def repair(path: Path, now: datetime, *, patience: float) -> Recovery | None:
+def repair(path: Path, now: datetime, *, timeout: float) -> Recovery | None:
     """None if the database is sound. Until the last step, which is one rename, the damaged file stays in place."""
-    if _is_sound(path, now, patience):
+    if _is_sound(path, now, timeout):
         return None
     try:
         with tempfile.TemporaryDirectory(dir=private_folder(backup_folder(path)), suffix=UNFINISHED) as scratch:
             damaged, rebuilt = Path(scratch, "damaged.db"), Path(scratch, "rebuilt", path.name)
             _copy_with_side_files(path, damaged)
             backup = _start_from_backup(path, rebuilt, now)
-            with closing(Database(rebuilt, now=now, patience=0)) as db:
+            with closing(Database(rebuilt, now=now, timeout=0)) as db:
                 db.connection.query("PRAGMA wal_checkpoint(TRUNCATE)")
                 ids, whole = salvage(damaged, db.connection)
                 with db.transaction():
@@ -60,8 +60,8 @@ def repair(path: Path, now: datetime, *, patience: float) -> Recovery | None:
     return Recovery(set_aside, len(ids), whole, total - len(ids), backup)
 
 
-def _is_sound(path: Path, now: datetime, patience: float) -> bool:
-    with suppress(StoreCorruptError), closing(Database(path, now=now, patience=patience)) as db:
+def _is_sound(path: Path, now: datetime, timeout: float) -> bool:
+    with suppress(StoreCorruptError), closing(Database(path, now=now, timeout=timeout)) as db:
         return db.damage() is None
     return False
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from truemem.model import Document
-from truemem.record import Record
+from truemem.models import Document, Record
 from truemem.store.connection import Connection, Row, marks
 from truemem.store.conversations import LAPSED
 from truemem.store.migrations import ACTIVE, GROUP

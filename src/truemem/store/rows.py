@@ -4,8 +4,7 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from truemem.model import Kind, Status, Store
-from truemem.record import Record
+from truemem.models import Kind, Record, Status, Store
 from truemem.store.connection import Row, stamp
 
 #: The column of each Record field, in the order of the fields.

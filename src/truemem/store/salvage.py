@@ -35,7 +35,7 @@ def salvage(damaged: Path, sound: Connection) -> tuple[set[str], bool]:
 
 def _opened(damaged: Path, sound: Path) -> Connection:
     for attempt in ("as it is", "with a sound header"):
-        source = Connection(damaged, patience=0)
+        source = Connection(damaged, timeout=0)
         # With this, SQLite reads a file that is shorter than its header says, and skips broken schema rows.
         with suppress(StoreError):
             source.query("PRAGMA writable_schema = ON")

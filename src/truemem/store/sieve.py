@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from truemem.model import Kind, Status
+from truemem.models import Kind, Status
 from truemem.store.connection import Connection, marks, stamp
 from truemem.store.migrations import ACTIVE
 from truemem.store.records import VISIBLE, has_status

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from truemem.record import fingerprint
+from truemem.models import fingerprint
 from truemem.store.connection import Connection, stamp
 
 _GLOBAL = ""

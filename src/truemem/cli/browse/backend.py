@@ -11,9 +11,8 @@ from truemem.engine import Engine
 from truemem.errors import StoreError
 from truemem.flows.catalogue import Catalogue, Curve, Filters
 from truemem.flows.reports import Story
-from truemem.model import Status
+from truemem.models import Record, Status
 from truemem.notes.api import Note
-from truemem.record import Record
 
 Item = Record | Note
 _Result = TypeVar("_Result")

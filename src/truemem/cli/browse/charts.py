@@ -7,7 +7,7 @@ from rich.text import Text
 
 from truemem.cli.browse.look import ACCENT, BAD, FAINT, MUTED, WARNING
 from truemem.flows.catalogue import Curve
-from truemem.lifecycle.strength import WEIGHTS, Features
+from truemem.memories.strength import WEIGHTS, Features
 
 _WIDEST = 64
 _NAME_CELLS = 13

@@ -10,7 +10,7 @@ from truemem.cli.common import all_option, project_option
 from truemem.errors import InputError
 
 #: Seconds to wait for a locked store. Keys wait meanwhile, so it is short.
-_PATIENCE = 2
+_TIMEOUT = 2
 
 
 @click.command()
@@ -30,7 +30,7 @@ def browse(project: Path, everywhere: bool) -> None:
     from truemem.cli.browse.app import Browser
     from truemem.engine import Engine
 
-    with Engine(source="browse", patience=_PATIENCE) as engine:
+    with Engine(source="browse", timeout=_TIMEOUT) as engine:
         browser = Browser(engine, project, everywhere=everywhere)
         browser.run()
     sys.exit(browser.return_code)

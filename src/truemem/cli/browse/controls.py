@@ -11,16 +11,15 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from truemem.cli.browse.backend import Backend
-from truemem.cli.browse.dialogs import Choice, Editor, Help
+from truemem.cli.browse.dialogs import ChoiceDialog, Editor, Help
 from truemem.cli.browse.keys import BINDINGS, typed_into
 from truemem.cli.browse.panes import Panes
 from truemem.cli.browse.steering import Steering, quoted, verbs_for
 from truemem.cli.browse.view import FILTERS, Tab
 from truemem.cli.display import when
 from truemem.errors import TrueMemError
-from truemem.model import Kind
+from truemem.models import Kind, Record
 from truemem.notes.api import Note
-from truemem.record import Record
 
 _ZOOMED = "-zoomed"
 _SLOW_SECONDS = 0.3
@@ -97,7 +96,7 @@ class Controls(Panes):
             self.change_view(replace(self.view, chosen=options[number]))
             await self.catch_up()
 
-        await self.app.push_screen(Choice(name.title(), labels, choose, options.index(self.view.chosen)))
+        await self.app.push_screen(ChoiceDialog(name.title(), labels, choose, options.index(self.view.chosen)))
 
     async def action_steer(self, verb: str) -> None:
         item, steering = self.rows.item, self._steering
@@ -141,7 +140,7 @@ class Controls(Panes):
             if number == 0:
                 await self._change(change)
 
-        await self.app.push_screen(Choice(question, [yes, "Keep it"], answered))
+        await self.app.push_screen(ChoiceDialog(question, [yes, "Keep it"], answered))
 
     async def _save(self, record: Record, text: str | None, kind: Kind | None) -> None:
         if text is not None or kind is not None:

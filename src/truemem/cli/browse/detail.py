@@ -13,7 +13,7 @@ from truemem.cli.common import one_line, safe
 from truemem.cli.display import count, when
 from truemem.flows.catalogue import Curve
 from truemem.flows.reports import Story
-from truemem.model import Status, Store
+from truemem.models import Status, Store
 
 _MOST_CHARS = 20_000
 _MOST_LINES = 500

@@ -15,11 +15,10 @@ from truemem.cli.browse.keys import HELP, typed_into
 from truemem.cli.browse.look import ACCENT, BAD, KIND_COLOURS, MUTED
 from truemem.cli.common import one_line, safe
 from truemem.errors import TrueMemError
-from truemem.model import Kind
-from truemem.record import Record
+from truemem.models import Kind, Record
 
 
-class Choice(ModalScreen[None]):
+class ChoiceDialog(ModalScreen[None]):
     """Calls `chosen` with the number of the option that was picked."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -5,7 +5,7 @@ from pathlib import Path
 from textual.theme import Theme
 
 from truemem.cli.common import one_line
-from truemem.model import Kind
+from truemem.models import Kind
 
 ACCENT, MUTED, FAINT = "#7aa2f7", "#8b93b5", "#414868"
 GOOD, WARNING, BAD = "#9ece6a", "#e0af68", "#f7768e"

@@ -21,7 +21,7 @@ from truemem.cli.browse.view import FILTERS, Tab, View
 from truemem.cli.common import one_line, safe
 from truemem.errors import TrueMemError
 from truemem.flows.catalogue import Filters
-from truemem.record import Record
+from truemem.models import Record
 from truemem.text.fragments import fragments
 
 _PULSE_SECONDS = 2

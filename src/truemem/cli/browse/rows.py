@@ -8,7 +8,7 @@ from rich.text import Text
 from truemem.cli.browse.backend import Item
 from truemem.cli.browse.look import DOUBT, KIND_COLOURS, MUTED, PIN, WARNING, project_name
 from truemem.cli.common import one_line
-from truemem.model import Status
+from truemem.models import Status
 from truemem.notes.api import Note
 
 _KIND_CELLS = 11

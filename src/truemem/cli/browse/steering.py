@@ -8,13 +8,12 @@ from typing import TypeVar
 from truemem.cli.browse.backend import Item
 from truemem.engine import Engine
 from truemem.errors import InputError, StoreError
-from truemem.model import Action, Deed, Event, Kind, Scope, Status
+from truemem.models import Action, Event, EventAction, Kind, Record, Scope, Status
 from truemem.notes.api import Note
-from truemem.record import Record
 
 _Result = TypeVar("_Result")
 _QUOTED_CHARS = 48
-_BOOKKEEPING = {Deed.CONTESTED, Deed.SETTLED, Deed.OVERRIDES, Deed.PROMOTED}
+_BOOKKEEPING = {EventAction.CONTESTED, EventAction.SETTLED, EventAction.OVERRIDES, EventAction.PROMOTED}
 
 
 def verbs_for(item: Item | None) -> set[str]:
@@ -105,7 +104,7 @@ class Steering:
 
     def last_change(self, item: Item | None) -> Event:
         events = self._engine.history(item.id) if isinstance(item, Record) else []
-        if standing := [event for event in events if not event.undone and event.action != Deed.UNDONE]:
+        if standing := [event for event in events if not event.undone and event.action != EventAction.UNDONE]:
             return standing[-1]
         raise InputError("there is nothing to undo")
 

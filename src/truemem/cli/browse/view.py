@@ -7,7 +7,7 @@ from enum import StrEnum
 from truemem.cli.browse.look import project_name
 from truemem.cli.browse.steering import quoted
 from truemem.flows.catalogue import Filters
-from truemem.model import Kind, Status
+from truemem.models import Kind, Status
 
 
 class Tab(StrEnum):

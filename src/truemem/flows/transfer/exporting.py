@@ -9,9 +9,8 @@ from truemem.flows.projects import Folder, key_of
 from truemem.flows.services import Services
 from truemem.flows.transfer.json_lines import write_export
 from truemem.flows.transfer.markdown import write_markdown
-from truemem.lifecycle.strength import expired
-from truemem.model import Deed, Event, Status
-from truemem.record import Record
+from truemem.memories.strength import expired
+from truemem.models import Event, EventAction, Record, Status
 from truemem.redact import redact
 from truemem.store.archive import Archive, own_archive
 
@@ -66,7 +65,7 @@ def portable(archive: Archive) -> Archive:
 def _without_imports(history: list[Event]) -> Iterator[Event]:
     is_import = False
     for event in history:
-        is_import = event.action == Deed.IMPORTED or (is_import and event.action == Deed.UNDONE)
+        is_import = event.action == EventAction.IMPORTED or (is_import and event.action == EventAction.UNDONE)
         if not is_import:
             yield event
 
@@ -81,5 +80,5 @@ def _is_undone_import(record: Record, history: list[Event]) -> bool:
 
 
 def ends_in_undone_import(history: list[Event]) -> bool:
-    imports = [event for event in history if event.action == Deed.IMPORTED]
-    return bool(imports) and imports[-1].undone and history[-1].action == Deed.UNDONE
+    imports = [event for event in history if event.action == EventAction.IMPORTED]
+    return bool(imports) and imports[-1].undone and history[-1].action == EventAction.UNDONE

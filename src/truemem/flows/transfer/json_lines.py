@@ -10,8 +10,7 @@ import msgspec
 from msgspec import Meta, Struct, structs
 
 from truemem.flows.transfer.text_files import MEGABYTE, bad_line, read_lines
-from truemem.model import MAX_MEMORY_CHARS, Deed, Event, Kind, Status, Store
-from truemem.record import Record
+from truemem.models import MAX_MEMORY_CHARS, Event, EventAction, Kind, Record, Status, Store
 from truemem.store.archive import Archive, Origin, Tombstone
 from truemem.store.history import ELSEWHERE
 
@@ -45,7 +44,7 @@ class TombstoneLine(_Fields, tag="tombstone"):
 
 
 class EventEntry(_Fields, kw_only=True):
-    action: Deed
+    action: EventAction
     at: Moment
     source: str
     session: str | None = None
@@ -119,7 +118,7 @@ def _lines(archive: Archive) -> Iterator[Line]:
 
 def _entry(event: Event, record: Record) -> EventEntry:
     return EventEntry(
-        action=Deed(event.action),
+        action=EventAction(event.action),
         at=event.at,
         source=event.source,
         session=event.session,

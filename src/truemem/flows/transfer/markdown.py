@@ -9,13 +9,12 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from truemem.compare.lexicon import Marker
+from truemem.compare.tokens import tokens
 from truemem.errors import InputError
 from truemem.flows.transfer.rules import Rule
 from truemem.flows.transfer.text_files import MEGABYTE, bad_line, read_lines
-from truemem.lifecycle.reconsolidation.lexicon import Marker
-from truemem.lifecycle.reconsolidation.tokens import tokens
-from truemem.model import Kind, Scope
-from truemem.record import Record
+from truemem.models import Kind, Record, Scope
 
 MAX_MARKDOWN_BYTES = MEGABYTE
 BEGIN, END = "<!-- truemem export: begin -->", "<!-- truemem export: end -->"
@@ -83,7 +82,7 @@ def placed_in(document: str, section: str, path: Path) -> str:
     return document[: markers[0].start()] + section.rstrip() + document[markers[1].end() :]
 
 
-class Document(NamedTuple):
+class MarkdownFile(NamedTuple):
     path: Path
     #: The lines between the two `---` at the top.
     front_matter: list[str]
@@ -91,7 +90,7 @@ class Document(NamedTuple):
     tree: SyntaxTreeNode
 
 
-def read_document(path: Path) -> Document:
+def read_document(path: Path) -> MarkdownFile:
     lines = read_lines(path, MAX_MARKDOWN_BYTES, "a Markdown file")
     lines = [_TYPED_BULLET.sub(r"\1- ", _COLOUR.sub("", line).replace("\xa0", " ")) for line in lines]
     start = next((at for at, line in enumerate(lines) if line.strip()), 0)
@@ -103,7 +102,7 @@ def read_document(path: Path) -> Document:
     found = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).disable(["code", "inline", "reference"]).parse(body)
     if deepest := next((token for token in found if token.level >= _DEEPEST - 1 and token.map), None):
         raise bad_line(path, deepest.map[0] + 1 if deepest.map else 1, "this list is nested too deeply")
-    return Document(path, lines[start + 1 : max(0, end - 1)], body, SyntaxTreeNode(found))
+    return MarkdownFile(path, lines[start + 1 : max(0, end - 1)], body, SyntaxTreeNode(found))
 
 
 def read_rules(path: Path) -> tuple[list[Rule], list[int]]:
@@ -116,7 +115,7 @@ def read_rules(path: Path) -> tuple[list[Rule], list[int]]:
     return rules, [rule.line for rule in rules_in(document, paragraphs=True) if rule.line not in items]
 
 
-def rules_in(document: Document, *, paragraphs: bool) -> Iterator[Rule]:
+def rules_in(document: MarkdownFile, *, paragraphs: bool) -> Iterator[Rule]:
     """One for each list item, and if asked for each paragraph. Inside an export, the headings give scope and kind."""
     headings: dict[str, str] = {}
     is_export, lead = False, ""

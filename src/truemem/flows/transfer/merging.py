@@ -13,13 +13,12 @@ from truemem.flows.services import Services
 from truemem.flows.transfer.attaching import attach, look_at_folders
 from truemem.flows.transfer.exporting import ends_in_undone_import, portable
 from truemem.flows.transfer.summary import Fate, Summary
-from truemem.lifecycle.strength import expired
-from truemem.model import MAX_MEMORY_CHARS, Deed, Event, Status
-from truemem.record import Record
+from truemem.memories.strength import expired
+from truemem.models import MAX_MEMORY_CHARS, Event, EventAction, Record, Status
 from truemem.store.archive import Archive
 from truemem.store.history import ELSEWHERE
 
-_SAYINGS = (Deed.STORED, Deed.REINFORCED, Deed.CANDIDATE, Deed.CONFIRMED)
+_SAYINGS = (EventAction.STORED, EventAction.REINFORCED, EventAction.CANDIDATE, EventAction.CONFIRMED)
 #: Use on either machine adds to these, and nothing takes from them.
 _GROWING = ("frequency", "times_said", "times_recalled", "rehearsed_at", "said_at")
 
@@ -127,12 +126,12 @@ class _Merge:
                 number = self._change().number
                 self._listener.note_heard(event.session, event.text, event.at, number)
         if local is None:
-            self._change().create(record, Deed.IMPORTED)
+            self._change().create(record, EventAction.IMPORTED)
             return
         if fate is Fate.UPDATED:
             record = record._replace(**{name: max(getattr(record, name), getattr(local, name)) for name in _GROWING})
             record = record._replace(project=record.project and (local.project or record.project))
-        self._change(record).update(local, record, Deed.IMPORTED)
+        self._change(record).update(local, record, EventAction.IMPORTED)
         if record.status is Status.FORGOTTEN:
             bury(self._workspace, record)
 

@@ -16,7 +16,7 @@ from truemem.flows.projects import Project
 from truemem.flows.services import Services
 from truemem.flows.transfer.summary import Fate, Summary
 from truemem.flows.transfer.text_files import bad_line
-from truemem.model import Action, Kind, Scope, Statement, Status
+from truemem.models import Action, Kind, Scope, Statement, Status
 from truemem.redact import redact
 
 MAX_RULES = 5000

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from truemem.errors import InputError
-from truemem.flows.transfer.markdown import Document, read_document, rules_in
+from truemem.flows.transfer.markdown import MarkdownFile, read_document, rules_in
 from truemem.flows.transfer.rules import Rule
 from truemem.hosts.history.reading import Tally, json_lines
-from truemem.model import MAX_MEMORY_CHARS, Scope
+from truemem.models import MAX_MEMORY_CHARS, Scope
 from truemem.store.rows import to_moment
 
 _INDEX = "memory.md"
@@ -25,7 +25,7 @@ def read_memory_folder(folder: Path) -> list[Rule]:
     return [rule for path in files for rule in _rules(read_document(path))]
 
 
-def _rules(document: Document) -> Iterator[Rule]:
+def _rules(document: MarkdownFile) -> Iterator[Rule]:
     """A topic with a type is one memory, with its reasons. Any other file is a list of them."""
     path = document.path
     matches = (_FIELD.fullmatch(line[:200]) for line in document.front_matter)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 
+from truemem.checkout import normalise_remote
 from truemem.flows.backfill import Typed
 from truemem.hosts.history.reading import Fields, Tally, inner, json_lines, text_of
 from truemem.hosts.typed_text import typed_in_codex
-from truemem.project import normalise_remote
 from truemem.store.rows import to_moment
 
 #: A fork starts with a copy of its parent's file, header included, and dates every copied line anew.

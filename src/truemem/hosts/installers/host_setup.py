@@ -18,7 +18,7 @@ from truemem.hosts.hook_records import HookRecords, Mark
 from truemem.hosts.host_files import edit_settings, remove_file, remove_if_empty, revert_settings, write_file
 from truemem.hosts.installers.entries import NAME, Entry, Hooks
 from truemem.hosts.setup import Check, Report, own_command
-from truemem.model import Health
+from truemem.models import CheckStatus
 
 _START_SECONDS = 30
 _RECENT_SECONDS = 24 * 3600
@@ -100,7 +100,7 @@ class Setup:
 
     def checks(self) -> list[Check]:
         found = [*map(self._entry, self.entries), self._server()]
-        found += [Check(self.host, Health.FAILED, fault, next_step) for fault, next_step in self._obstacles()]
+        found += [Check(self.host, CheckStatus.FAILED, fault, next_step) for fault, next_step in self._obstacles()]
         return found + [check for entry in self.entries if isinstance(entry, Hooks) for check in self._events(entry)]
 
     @property
@@ -128,23 +128,23 @@ class Setup:
             text = _text(entry.path)
             program, is_current = entry.program(text), entry.add(text) == text
         except SettingsError as error:
-            status = Health.WARNING if entry.path in self.by_hand else Health.FAILED
+            status = CheckStatus.WARNING if entry.path in self.by_hand else CheckStatus.FAILED
             next_step = self.by_hand.get(entry.path, f"Fix the file. {self._reinstall}")
             return Check(self.host, status, f"cannot check {where}: {_reason(error, entry.path)}", next_step)
         if program is None:
-            return Check(self.host, Health.FAILED, f"missing: {where}", self._reinstall)
+            return Check(self.host, CheckStatus.FAILED, f"missing: {where}", self._reinstall)
         if not shutil.which(program):
-            return Check(self.host, Health.FAILED, f"{where} cannot start, as {program} is gone", self._reinstall)
+            return Check(self.host, CheckStatus.FAILED, f"{where} cannot start, as {program} is gone", self._reinstall)
         if not is_current:
             return Check(
-                self.host, Health.WARNING, f"edited, or from another copy of truemem: {where}", self._reinstall
+                self.host, CheckStatus.WARNING, f"edited, or from another copy of truemem: {where}", self._reinstall
             )
-        return Check(self.host, Health.OK, f"up to date: {where}")
+        return Check(self.host, CheckStatus.OK, f"up to date: {where}")
 
     def _server(self) -> Check:
         if fault := _server_fault(tuple(own_command())):
-            return Check(self.host, Health.FAILED, f"the MCP server does not start: {fault}", "Reinstall truemem")
-        return Check(self.host, Health.OK, "the MCP server starts and answers")
+            return Check(self.host, CheckStatus.FAILED, f"the MCP server does not start: {fault}", "Reinstall truemem")
+        return Check(self.host, CheckStatus.OK, "the MCP server starts and answers")
 
     def _events(self, hooks: Hooks) -> Iterator[Check]:
         config = Config()
@@ -155,20 +155,20 @@ class Setup:
         history = f"the hooks last worked at {_when(heard)}" if heard else "the hooks have never run"
         if misunderstood > heard:
             next_step = f"Upgrade truemem. {self._reinstall}"
-            yield Check(self.host, Health.FAILED, f"{what}; {history}", next_step)
+            yield Check(self.host, CheckStatus.FAILED, f"{what}; {history}", next_step)
         elif not self.is_trusted():
-            yield Check(self.host, Health.WARNING, f"the hooks are not trusted yet; {history}", self._restart)
+            yield Check(self.host, CheckStatus.WARNING, f"the hooks are not trusted yet; {history}", self._restart)
         elif (
             not config.paused() and (latest := self._conversations(hooks.path)) and not any(map(records.knows, latest))
         ):
             yield Check(
-                self.host, Health.WARNING, f"the latest conversations did not reach us; {history}", self._restart
+                self.host, CheckStatus.WARNING, f"the latest conversations did not reach us; {history}", self._restart
             )
         else:
-            yield Check(self.host, Health.OK, history if heard else "no conversation yet")
+            yield Check(self.host, CheckStatus.OK, history if heard else "no conversation yet")
         if failed > time.time() - _RECENT_SECONDS:
             next_step = "It is over if the other checks pass; plugin-debug.log has the details"
-            yield Check(self.host, Health.WARNING, f"a hook reported at {_when(failed)}: {fault}", next_step)
+            yield Check(self.host, CheckStatus.WARNING, f"a hook reported at {_when(failed)}: {fault}", next_step)
 
     def _conversations(self, settings: Path) -> list[str]:
         """The latest of those that went on after `settings` was written."""

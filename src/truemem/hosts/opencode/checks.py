@@ -13,7 +13,7 @@ from truemem.hosts.opencode import host_config, paths, records
 from truemem.hosts.opencode.manifest import plugin_files
 from truemem.hosts.opencode.records import Mark
 from truemem.hosts.setup import Check
-from truemem.model import Health
+from truemem.models import CheckStatus
 from truemem.store.foreign import foreign_database
 
 _REINSTALL = "Run: truemem install opencode"
@@ -31,11 +31,11 @@ _CONVERSATIONS = (
 
 
 def checks() -> list[Check]:
-    rivals = [_check(Health.WARNING, fault, next_step) for fault, next_step in host_config.rivals()]
+    rivals = [_check(CheckStatus.WARNING, fault, next_step) for fault, next_step in host_config.rivals()]
     return [_files(), _round_trip(), _events(), *_recent_fault(), *_environments(), *rivals]
 
 
-def _check(status: Health, message: str, next_step: str = "") -> Check:
+def _check(status: CheckStatus, message: str, next_step: str = "") -> Check:
     return Check("opencode", status, message, next_step)
 
 
@@ -44,13 +44,13 @@ def _files() -> Check:
         try:
             current = path.read_bytes() == data
         except OSError as error:
-            return _check(Health.FAILED, f"cannot read {path}: {error.strerror}", _REINSTALL)
+            return _check(CheckStatus.FAILED, f"cannot read {path}: {error.strerror}", _REINSTALL)
         if not current:
-            return _check(Health.WARNING, f"{path} was edited, or comes from another copy of truemem", _REINSTALL)
+            return _check(CheckStatus.WARNING, f"{path} was edited, or comes from another copy of truemem", _REINSTALL)
     if not host_config.has_tui_entry():
         settings = host_config.tui_settings_files()[0]
-        return _check(Health.WARNING, f"{settings} does not load the toasts and picker for OpenCode 1", _REINSTALL)
-    return _check(Health.OK, f"the plugin at {paths.shim_file()} is current")
+        return _check(CheckStatus.WARNING, f"{settings} does not load the toasts and picker for OpenCode 1", _REINSTALL)
+    return _check(CheckStatus.OK, f"the plugin at {paths.shim_file()} is current")
 
 
 def _round_trip() -> Check:
@@ -66,18 +66,18 @@ def _round_trip() -> Check:
             timeout=_ROUND_TRIP_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        return _check(Health.FAILED, f"the bridge did not answer within {_ROUND_TRIP_SECONDS} seconds", _REINSTALL)
+        return _check(CheckStatus.FAILED, f"the bridge did not answer within {_ROUND_TRIP_SECONDS} seconds", _REINSTALL)
     except (OSError, SettingsError, KeyError, TypeError) as error:
-        return _check(Health.FAILED, f"the plugin cannot start the bridge: {error}", _REINSTALL)
+        return _check(CheckStatus.FAILED, f"the plugin cannot start the bridge: {error}", _REINSTALL)
     for line in done.stdout.splitlines():
         with suppress(ValueError):
             match json.loads(line):
                 case {"fault": str(fault)}:
-                    return _check(Health.FAILED, "the bridge answers with a fault", fault)
+                    return _check(CheckStatus.FAILED, "the bridge answers with a fault", fault)
                 case {"id": 2}:
-                    return _check(Health.OK, "the bridge starts and answers")
+                    return _check(CheckStatus.OK, "the bridge starts and answers")
     complaint = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"exit status {done.returncode}"
-    return _check(Health.FAILED, f"the bridge stopped without answering: {complaint}", _REINSTALL)
+    return _check(CheckStatus.FAILED, f"the bridge stopped without answering: {complaint}", _REINSTALL)
 
 
 def _events() -> Check:
@@ -85,17 +85,19 @@ def _events() -> Check:
     history = f"the last one did at {_when(heard)}" if heard else "none ever has"
     if records.last(Mark.MISUNDERSTOOD) > heard:
         return _check(
-            Health.FAILED, f"the plugin sends events that we do not know, and no message; {history}", _UPGRADE
+            CheckStatus.FAILED, f"the plugin sends events that we do not know, and no message; {history}", _UPGRADE
         )
     if missed := _conversations_since(max(heard, installed or time.time())):
         fault = f"{missed} conversation{'s' * (missed > 1)} began and no message reached truemem; {history}"
         if loaded > installed:
-            return _check(Health.FAILED, f"the plugin loaded, but {fault}", _UPGRADE)
+            return _check(CheckStatus.FAILED, f"the plugin loaded, but {fault}", _UPGRADE)
         log = paths.data_folder() / "log"
-        return _check(Health.FAILED, f"the plugin has not loaded: {fault}", f"Restart OpenCode, then look in {log}")
+        return _check(
+            CheckStatus.FAILED, f"the plugin has not loaded: {fault}", f"Restart OpenCode, then look in {log}"
+        )
     if records.last(Mark.ASKED) < loaded < heard < time.time() - _ROUND_TRIP_SECONDS:
-        return _check(Health.WARNING, "messages reach truemem, but OpenCode has not asked for memory", _UPGRADE)
-    return _check(Health.OK, f"the last message came at {_when(heard)}" if heard else "no conversation yet")
+        return _check(CheckStatus.WARNING, "messages reach truemem, but OpenCode has not asked for memory", _UPGRADE)
+    return _check(CheckStatus.OK, f"the last message came at {_when(heard)}" if heard else "no conversation yet")
 
 
 def _conversations_since(moment: float) -> int:
@@ -109,13 +111,13 @@ def _conversations_since(moment: float) -> int:
 def _recent_fault() -> Iterator[Check]:
     if (at := records.last(Mark.FAULT)) > time.time() - _RECENT_SECONDS:
         next_step = "If the other checks pass, it is over. plugin-debug.log has the details"
-        yield _check(Health.WARNING, f"at {_when(at)} the plugin reported: {records.last_fault()}", next_step)
+        yield _check(CheckStatus.WARNING, f"at {_when(at)} the plugin reported: {records.last_fault()}", next_step)
 
 
 def _environments() -> Iterator[Check]:
     advice = {records.mismatch_advice(bridge) for bridge in records.running_bridges() if bridge.differences()}
     for fault, next_step in sorted(advice):
-        yield _check(Health.WARNING, fault, next_step)
+        yield _check(CheckStatus.WARNING, fault, next_step)
 
 
 def _when(moment: float) -> str:

@@ -8,8 +8,7 @@ from typing import Any
 from truemem.engine import Engine
 from truemem.errors import InputError, TrueMemError
 from truemem.hosts.opencode import records
-from truemem.model import Deed, Event, Status
-from truemem.record import Record
+from truemem.models import Event, EventAction, Record, Status
 from truemem.version import __version__
 
 Json = dict[str, Any]
@@ -46,10 +45,10 @@ def news(engine: Engine, project: Path, *, host: str, since: int | None, session
 
 def _changes(events: list[Event]) -> Iterator[str]:
     for _, group in groupby(reversed(events), key=lambda event: event.change):
-        for event in sorted(group, key=lambda event: event.action == Deed.SUPERSEDED):
-            if event.action in {Deed.STORED, Deed.CONFIRMED}:
+        for event in sorted(group, key=lambda event: event.action == EventAction.SUPERSEDED):
+            if event.action in {EventAction.STORED, EventAction.CONFIRMED}:
                 yield f"Remembered: {_line(event.text)}"
-            elif event.action == Deed.SUPERSEDED:
+            elif event.action == EventAction.SUPERSEDED:
                 yield f"Replaced: {_line(event.text)}"
 
 

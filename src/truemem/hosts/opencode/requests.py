@@ -19,7 +19,7 @@ from truemem.text.escape import escape
 Reply = dict[str, Any]
 
 #: Seconds that a tool or command waits for another writer. A prompt gives up much sooner by itself.
-_PATIENCE = 3
+_TIMEOUT = 3
 _SAMPLE = "We decided to keep the invoices in one table."
 _RELAY = (
     "The /memory command has been carried out; call no tool for it. If it is the user's last message, show its result:"
@@ -29,7 +29,7 @@ _SLASH = re.compile(rf"/{protocol.SLASH_NAME}(?:\s+(.*))?", re.DOTALL)
 
 class Handler:
     def __init__(self) -> None:
-        self._engine = Engine(source="opencode", patience=_PATIENCE)
+        self._engine = Engine(source="opencode", timeout=_TIMEOUT)
         self._host: str | None = None
         self._presence: records.Presence | None = None
         self._refusal: str | None = None

@@ -1,0 +1,1 @@
+"""One conversation: what it is sent, when, and in which words."""

@@ -1,1 +1,0 @@
-"""Strength, decay, promotion and reconsolidation. Pure, given the time."""

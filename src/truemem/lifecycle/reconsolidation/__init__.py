@@ -1,5 +1,0 @@
-"""How a new statement stands to an older one: a repeat, a correction, or something else."""
-
-from truemem.lifecycle.reconsolidation.verdict import compare, search_hints
-
-__all__ = ["compare", "search_hints"]

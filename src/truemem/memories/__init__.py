@@ -1,0 +1,1 @@
+"""Memories: observing, saving, editing and querying them, their history and their strength."""

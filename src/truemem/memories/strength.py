@@ -1,0 +1,123 @@
+"""A memory's strength: how it starts, what a rehearsal adds, and how it ages. Pure, given the time."""
+
+import math
+import operator
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from truemem.models import Kind, Record, Statement, Status, Store
+
+DECAY_PER_DAY = {Store.STM: 0.05, Store.LTM: 0.01}
+FADED_STRENGTH = 0.1
+CANDIDATE_LIFE = timedelta(days=30)
+_RECENCY_HALF_LIFE_DAYS = 7
+_FREQUENCY_CEILING = 15
+
+
+class Features(NamedTuple):
+    recency: float
+    frequency: float
+    importance: float
+    utility: float
+    novelty: float
+    confidence: float
+    interference: float
+
+
+WEIGHTS = Features(0.20, 0.15, 0.25, 0.20, 0.10, 0.10, -0.10)
+
+
+def idle_days(record: Record, now: datetime) -> float:
+    return max(0.0, (now - record.rehearsed_at).total_seconds() / 86_400)
+
+
+def features(record: Record, now: datetime, *, relevance: float | None = None) -> Features:
+    """While ranking for a prompt, utility is the memory's `relevance` to it."""
+    return Features(
+        0.5 ** (idle_days(record, now) / _RECENCY_HALF_LIFE_DAYS),
+        min(1.0, math.log(1 + record.frequency, 1 + _FREQUENCY_CEILING)),
+        record.importance,
+        record.utility if relevance is None else relevance,
+        record.novelty,
+        record.confidence,
+        record.interference,
+    )
+
+
+def decays(record: Record) -> bool:
+    return record.kind is Kind.EPISODIC and not record.pinned
+
+
+def strength(record: Record, now: datetime, *, relevance: float | None = None) -> float:
+    total: float = min(1.0, max(0.0, sum(map(operator.mul, WEIGHTS, features(record, now, relevance=relevance)))))
+    return total * math.exp(-DECAY_PER_DAY[record.store] * idle_days(record, now)) if decays(record) else total
+
+
+def as_of(record: Record, now: datetime, episodic_days: int) -> Record:
+    """The record with its strength at `now`, and `decayed` if it is an episode whose time is up."""
+    value = strength(record, now)
+    if record.status is Status.ACTIVE and decays(record):
+        faded = idle_days(record, now) >= episodic_days if record.store is Store.STM else value < FADED_STRENGTH
+        if faded:
+            return record._replace(strength=value, status=Status.DECAYED)
+    return record._replace(strength=value)
+
+
+def expired(record: Record, now: datetime) -> bool:
+    return record.status is Status.CANDIDATE and now - record.rehearsed_at >= CANDIDATE_LIFE
+
+
+PROMOTION_STRENGTH = 0.7
+PROMOTION_TIMES_SAID = 3
+#: Each signal closes this share of the gap to full importance.
+_SIGNAL_GAIN = 0.35
+_EXPLICIT_SIGNALS = 2
+_REPEAT_GAIN = 0.15
+_UTILITY_STEP = 0.3
+
+
+def first_store(kind: Kind) -> Store:
+    return Store.LTM if kind in {Kind.LEARNING, Kind.DECISION} else Store.STM
+
+
+def importance(statement: Statement) -> float:
+    signals = max(1, statement.signals) + _EXPLICIT_SIGNALS * statement.explicit
+    return 1 - (1 - _SIGNAL_GAIN) ** signals
+
+
+def with_rivals(record: Record, rivals: tuple[str, ...]) -> Record:
+    distinct = tuple(dict.fromkeys(rivals))
+    return record._replace(rivals=distinct, interference=1 - 0.5 ** len(distinct))
+
+
+def said_again(record: Record, statement: Statement, at: datetime, *, rehearsed: bool) -> Record:
+    """`rehearsed` tells that this conversation has already counted once, by recalling it."""
+    repeated = record._replace(
+        frequency=record.frequency + (not rehearsed),
+        times_said=record.times_said + 1,
+        importance=1 - (1 - max(record.importance, importance(statement))) * (1 - _REPEAT_GAIN),
+        confidence=1 - (1 - record.confidence) * (1 - statement.confidence / 2),
+        created_at=min(record.created_at, at),
+        said_at=max(record.said_at, at),
+        rehearsed_at=max(record.rehearsed_at, at),
+    )
+    return _promoted(repeated, at)
+
+
+def recalled(record: Record, relevance: float, at: datetime) -> Record:
+    # Passing the relevance floor is already evidence of use, so the scale starts at the neutral 0.5.
+    usefulness = 0.5 + relevance / 2
+    used = record._replace(
+        frequency=record.frequency + 1,
+        times_recalled=record.times_recalled + 1,
+        utility=record.utility + _UTILITY_STEP * (usefulness - record.utility),
+        rehearsed_at=max(record.rehearsed_at, at),
+    )
+    return _promoted(used, at)
+
+
+def _promoted(record: Record, at: datetime) -> Record:
+    value = strength(record, at)
+    strong = record.kind is not Kind.EPISODIC and value >= PROMOTION_STRENGTH
+    earned = record.status is Status.ACTIVE and (strong or record.times_said >= PROMOTION_TIMES_SAID)
+    return record._replace(strength=value, store=Store.LTM if earned else record.store)

@@ -1,1 +1,0 @@
-"""Finding, choosing and rendering memories."""

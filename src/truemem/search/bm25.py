@@ -1,0 +1,205 @@
+"""BM25 over postings, and the evidence that decides whether a match is worth sending unasked."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from truemem.search.glossary import other_words
+from truemem.search.postings import Array, Postings
+from truemem.search.query import Part
+from truemem.search.vocabulary import specificity
+
+K1 = 0.9
+B = 0.4
+
+#: The evidence that passes the floor. A telling word that few memories hold gives about 1, an everyday word 0.25.
+FLOOR = 0.45
+#: A match must also have this share of the best one's score.
+FLOOR_SHARE = 0.5
+
+# Rarity is judged as if the store also held this many memories on other subjects: it may hold only one.
+_UNSEEN_TEXTS = 300
+_COMMON_WORD_WEIGHT = 0.5
+_VARIANT_WEIGHT = 0.8
+_SYNONYM_WEIGHT = 0.55
+_SYNONYM_EVIDENCE = 0.7
+# A word that this many memories hold is not also looked for under other spellings and names.
+_ENOUGH_HOLDERS = 150
+_FLOOR_PER_TERM = 0.015
+_PARTS_WITH_VARIANTS = 12
+_POSTINGS_BUDGET = 3000
+_MIN_PART_BUDGET = 1500
+
+
+class Visible(Protocol):
+    def __call__(self, slots: Array, /) -> Array:
+        """Which of these slots may be returned."""
+
+
+class Matches(NamedTuple):
+    """Parallel arrays, one entry for each of the best slots, in ascending order of slot."""
+
+    slots: Array
+    scores: Array
+    #: Evidence as a multiple of the floor.
+    evidence: Array
+    #: The score of an average text that holds every term of the query.
+    ideal: float = 1.0
+
+    @property
+    def relevant(self) -> Array:
+        passing = self.evidence >= 1
+        passing &= self.scores >= FLOOR_SHARE * self.scores.max(initial=0, where=passing)
+        return passing
+
+    def at(self, slots: Array) -> "Matches":
+        """The same matches for other slots, with zeros for those that did not match."""
+        if not len(self.slots):
+            return Matches(slots, np.zeros(len(slots)), np.zeros(len(slots)), self.ideal)
+        places = self.slots.searchsorted(slots).clip(max=len(self.slots) - 1)
+        found = self.slots[places] == slots
+        return Matches(slots, self.scores[places] * found, self.evidence[places] * found, self.ideal)
+
+
+NO_MATCHES = Matches(np.zeros(0, np.intp), np.zeros(0), np.zeros(0))
+
+
+class _QueryTerm(NamedTuple):
+    slots: Array
+    counts: Array
+    weight: float
+    evidence: float
+
+
+def match(postings: Postings, parts: Sequence[Part], visible: Visible, *, pool: int) -> Matches:
+    """The best `pool` or so of the visible slots. With several parts, a slot takes its best one."""
+    if len(parts) == 1:
+        return match_terms(postings, dict.fromkeys(parts[0].terms, 1.0), visible, pool=pool)
+    budget = max(_MIN_PART_BUDGET, 10 * _POSTINGS_BUDGET // max(1, len(parts)))
+    found = [
+        match_terms(
+            postings,
+            dict.fromkeys(part.terms, part.weight),
+            visible,
+            pool=pool // 4,
+            budget=min(budget, _POSTINGS_BUDGET),
+            variants=number < _PARTS_WITH_VARIANTS,
+        )
+        for number, part in enumerate(parts)
+    ] or [NO_MATCHES]
+    slots, places = np.unique(np.concatenate([each.slots for each in found]), return_inverse=True)
+    scores, evidence = np.zeros((2, len(slots)), np.float32)
+    np.maximum.at(scores, places, np.concatenate([each.scores for each in found]))
+    np.maximum.at(evidence, places, np.concatenate([each.evidence for each in found]))
+    best = np.sort(best_places(scores, pool))
+    return Matches(slots[best], scores[best], evidence[best], max(each.ideal for each in found))
+
+
+def match_terms(
+    postings: Postings,
+    query: Mapping[str, float],
+    visible: Visible,
+    *,
+    pool: int,
+    budget: int = _POSTINGS_BUDGET,
+    variants: bool = True,
+) -> Matches:
+    """Score terms with their weights. The rarest find the slots, and the others only add to what those found."""
+    terms, ideal = _look_up(postings, query, variants=variants)
+    if not terms:
+        return Matches(NO_MATCHES.slots, NO_MATCHES.scores, NO_MATCHES.evidence, ideal)
+    terms.sort(key=lambda term: len(term.slots))
+    leading = spent = 0
+    while leading < len(terms) and (spent < pool or spent + len(terms[leading].slots) <= budget):
+        spent += len(terms[leading].slots)
+        leading += 1
+    slots, scores, evidence = _accumulate(postings, terms[:leading], visible, pool)
+    if leading < len(terms) and len(slots) < min(pool, spent) // 4:
+        # The rare terms are mostly in other projects' memories.
+        leading = len(terms)
+        slots, scores, evidence = _accumulate(postings, terms, visible, pool)
+    if trailing := terms[leading:]:
+        counts = _counts(trailing, slots)
+        weights = np.array([(term.weight * (K1 + 1), term.evidence) for term in trailing], np.float32).T
+        scores += weights[0].dot(counts / (counts + _damping(postings, slots)))
+        evidence += weights[1].dot(np.sign(counts))
+    # A longer query shares a word with some memory by chance more often.
+    return Matches(slots, scores, evidence / (FLOOR + _FLOOR_PER_TERM * min(len(query), 20)), ideal)
+
+
+def best_places(scores: Array, count: int) -> Array:
+    """The places of the `count` highest scores, in no order."""
+    return np.arange(len(scores)) if len(scores) <= count else scores.argpartition(-count)[-count:]
+
+
+def _look_up(postings: Postings, query: Mapping[str, float], *, variants: bool) -> tuple[list[_QueryTerm], float]:
+    size = postings.size
+    scale = math.log(size + _UNSEEN_TEXTS)
+    found, ideal = [], 0.0
+    for word, emphasis in query.items():
+        telling = specificity(word)
+        weight = emphasis * (_COMMON_WORD_WEIGHT + (1 - _COMMON_WORD_WEIGHT) * telling)
+        slots, counts = postings.find(word)
+        holders = len(slots)
+        ideal += weight * _idf(size, holders)
+        forms = [(slots, counts, 1.0, telling)]
+        if variants and telling and holders < _ENOUGH_HOLDERS:
+            synonyms = other_words(word, query, latin_only=postings.vocabulary.is_all_latin)
+            if synonyms:
+                forms.append(
+                    (*postings.find_any(synonyms, besides=slots), _SYNONYM_WEIGHT, _SYNONYM_EVIDENCE * telling)
+                )
+            for other, likeness in postings.vocabulary.variants(word):
+                if other not in query and (other,) not in synonyms:
+                    closeness = _VARIANT_WEIGHT * likeness**2
+                    forms.append((*postings.find(other), closeness, likeness**2 * min(telling, specificity(other))))
+        for slots, counts, closeness, proof in forms:
+            if len(slots):
+                # A rare misspelling of a common word is no rarer than that word.
+                common = max(holders, len(slots))
+                rarity = math.sqrt(max(0.0, 1 - math.log(common) / scale))
+                found.append(
+                    _QueryTerm(slots, counts, weight * closeness * _idf(size, common), emphasis * proof * rarity)
+                )
+    return found, ideal or 1.0
+
+
+def _idf(size: int, holders: int) -> float:
+    return math.log(1 + (size - holders + 0.5) / (holders + 0.5))
+
+
+def _damping(postings: Postings, slots: Array) -> Array:
+    return postings.lengths.take(slots) * (K1 * B / postings.mean_length) + K1 * (1 - B)
+
+
+def _counts(terms: list[_QueryTerm], slots: Array) -> Array:
+    """How often each term, a row, is in each slot."""
+    wanted, found, counts = slots.astype(np.int32), [], []
+    for term in terms:
+        places = term.slots.searchsorted(wanted)
+        found.append(term.slots.take(places, mode="clip"))
+        counts.append(term.counts.take(places, mode="clip"))
+    return np.multiply(counts, np.equal(found, wanted), dtype=np.float32)
+
+
+def _accumulate(postings: Postings, terms: list[_QueryTerm], visible: Visible, pool: int) -> tuple[Array, Array, Array]:
+    """The best `pool` visible slots that hold any of the terms, with their scores and evidence."""
+    listed = np.concatenate([term.slots for term in terms])
+    counts = np.concatenate([term.counts for term in terms], dtype=np.float32)
+    sizes = [len(term.slots) for term in terms]
+    gains = np.array([term.weight * (K1 + 1) for term in terms], np.float32).repeat(sizes)
+    proofs = np.array([term.evidence for term in terms], np.float32).repeat(sizes)
+    # A stable sort merges the terms' ascending runs, which brings each slot's entries together.
+    order = listed.argsort(kind="stable")
+    listed, counts = listed.take(order), counts.take(order)
+    gains = gains.take(order) * counts / (counts + _damping(postings, listed))
+    first = np.ones(len(listed), bool)
+    first[1:] = listed[1:] != listed[:-1]
+    slots, groups = listed[first], first.cumsum() - 1
+    scores = np.bincount(groups, gains) * visible(slots)
+    best = best_places(scores, pool)
+    best.sort()
+    best = best[scores.take(best) > 0]
+    return slots.take(best), scores.take(best), np.bincount(groups, proofs.take(order)).take(best)
