@@ -10,7 +10,7 @@ import time
 import pytest
 from support.embedding_model import real_model_folder
 
-from truemem.search.embeddings import breaker, embedder, model_files
+from truemem.search.embeddings import embedder, model_files
 from truemem.search.snapshot import read_snapshot
 
 pytestmark = pytest.mark.embeddings
@@ -22,7 +22,7 @@ INVOICES = "Invoices are numbered without gaps"
 
 @pytest.fixture
 def shop(shop, monkeypatch):
-    monkeypatch.setattr(breaker, "DEBOUNCE_SECONDS", 0.05)
+    monkeypatch.setattr(embedder, "DEBOUNCE_SECONDS", 0.05)
     # On a busy machine an answer can miss a prompt's deadline.
     monkeypatch.setattr("truemem.search.embeddings.semantic._QUERY_SECONDS", 10)
     shop.models = real_model_folder().parent
@@ -123,7 +123,7 @@ def test_a_killed_worker_is_replaced_until_the_third_failure(shop, caplog):
 
 
 def test_no_worker_starts_in_the_pause_after_a_stop(shop, caplog, monkeypatch):
-    monkeypatch.setattr(breaker, "DEBOUNCE_SECONDS", 3600)
+    monkeypatch.setattr(embedder, "DEBOUNCE_SECONDS", 3600)
     shop.searcher.sync()
     shop.set(embeddings_enabled=0)
     assert shop.found(PARAPHRASE) == []

@@ -3,7 +3,7 @@
 import numpy as np
 
 from truemem.models import Document
-from truemem.search.embeddings.breaker import Breaker
+from truemem.search.embeddings.embedder import Breaker
 from truemem.search.embeddings.vectors import Vectors
 from truemem.search.index import Index
 from truemem.text.terms import chunk_terms

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from truemem.capture import requests
-from truemem.capture.budget import worth_reading
 from truemem.capture.clauses import has_subject, is_question, only_limits, split_clauses, wording
 from truemem.capture.evidence import (
     CANDIDATE,
@@ -17,7 +16,7 @@ from truemem.capture.evidence import (
     weigh,
 )
 from truemem.capture.reading import Reading, read
-from truemem.capture.source import Sentence, is_heading, sentences_of
+from truemem.capture.source import Sentence, is_heading, sentences_of, worth_reading
 from truemem.models import MAX_MEMORY_CHARS, Kind, Statement
 from truemem.redact import holds_personal_data
 

@@ -1,9 +1,12 @@
-"""The first layer: which parts of a message a person typed as prose."""
+"""The first layer: which parts of a message a person typed as prose, and which of those there is time to parse."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
+from truemem.capture.language import ENGLISH, detect, key_words
+from truemem.capture.words import split_words
+from truemem.models import MAX_MEMORY_CHARS
 from truemem.redact import redact, without_private
 from truemem.text.sentences import split_sentences
 
@@ -13,6 +16,12 @@ EDGE_BYTES = 32 * 1024
 #: No prose has this many lines or sentences in 32 KB, and a flood of tiny ones would be slow.
 _EDGE_PIECES = 1000
 _FENCE = "```"
+_BUDGET_BYTES = 6000
+#: What a sentence costs however short it is, in the time of that many bytes.
+_OVERHEAD_BYTES = 40
+_EDGE_SENTENCES = 3
+_REQUESTS = ("requests.remember", "requests.dont_remember")
+_RULES = ("cues.lasting", "cues.constraint.strong", "cues.preference.strong", "cues.decision.strong")
 
 # Hosts and plugins name their wrappers with a hyphen or an underscore, which sets them apart from pasted HTML.
 _WRAPPER = r"truemem|memories|(?!user[_-](?:query|message|prompt)\b)[a-z]{1,20}(?:[_-][a-z]{1,20}){1,4}"
@@ -53,6 +62,35 @@ def sentences_of(message: str) -> list[Sentence]:
 def is_heading(sentence: Sentence) -> bool:
     """Whether it is a Markdown heading or a line in bold, which people rarely type in a chat."""
     return sentence.text.startswith(("## ", "### ")) or (sentence.text[:2] == "**" == sentence.text.rstrip(":")[-2:])
+
+
+def worth_reading(sentences: Sequence[Sentence]) -> set[str]:
+    """The texts to read: all, or those with a request's words, then the outermost, then those with a rule's words."""
+    texts = list(dict.fromkeys(sentence.text for sentence in sentences if not sentence.pasted))
+    if sum(map(_cost, texts)) <= _BUDGET_BYTES:
+        return set(texts)
+    samples = (texts[0], texts[len(texts) // 2], texts[-1])
+    codes = {ENGLISH, *(code for text in samples for code in detect(split_words(text[:200])))}
+    lowered = [text[:MAX_MEMORY_CHARS].lower() for text in texts]
+    whole = "\n".join(lowered)
+    requests, rules = (
+        [key for code in codes for key in key_words(code, names) if key in whole] for names in (_REQUESTS, _RULES)
+    )
+
+    def priority(index: int) -> tuple[bool, bool, bool, int]:
+        depth, holds = min(index, len(texts) - 1 - index), lowered[index].__contains__
+        return not any(map(holds, requests)), depth >= _EDGE_SENTENCES, not any(map(holds, rules)), depth
+
+    chosen, spent = set(), 0
+    for index in sorted(range(len(texts)), key=priority):
+        if spent < _BUDGET_BYTES:
+            chosen.add(texts[index])
+            spent += _cost(texts[index])
+    return chosen
+
+
+def _cost(text: str) -> int:
+    return _OVERHEAD_BYTES + len(text[:MAX_MEMORY_CHARS].encode())
 
 
 def _edges(text: str) -> str:

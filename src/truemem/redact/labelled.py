@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from truemem.redact import values
+from truemem.redact.shapes import is_reference
 from truemem.redact.words import MARK, words
 
 Span = tuple[int, int]
@@ -27,6 +27,9 @@ _NEXT_FIELD = (
 )
 _AFTER_A_QUALIFIER = rf"[^\W\d]{{0,3}} ((?:[^\W\d]{{1,20}}+ ){{1,3}}){_LOOSE_VALUE}"
 _BEFORE_ITS_NAME = rf"""(?<!\S){_LOOSE_VALUE}["'`]? (?:as|is) (?:(?:the|my|our|your) )?(?:[A-Za-z]{{1,20}} ){{0,2}}$"""
+_MEASURE = (
+    r"(?i)v?[0-9]+(?:[.-][0-9]+){1,2}$|[0-9]{1,4}\+?-?(?:[smhdk]|ms|min|bits?|bytes?|chars?|characters?|digits?|days?)$"
+)
 
 
 @cache
@@ -60,7 +63,7 @@ def _after_everyday_word(text: str, start: int, end: int) -> Span | None:
     span, quoted = _value_at(text, found[0], _REST_OF_VALUE)
     value = text[span[0] : span[1]]
     is_pin = found[1] and text[start:end].lower() == "pin" and value.isdigit() and len(value) >= 4
-    return _whole(text, span, quoted) if is_pin or values.looks_random(value) else None
+    return _whole(text, span, quoted) if is_pin or _looks_random(value) else None
 
 
 def _is_redacted(text: str, span: Span) -> bool:
@@ -82,7 +85,7 @@ def _assigned(text: str, start: int, end: int, group: str) -> Span | None:
     tight = match[3] == "=" and not match[2] and not match[4]
     span, quoted = _value_at(text, match.end(), _REST_OF_PARAMETER if tight else _REST_OF_VALUE)
     value = text[span[0] : span[1]]
-    if not values.is_possible(value) or (not quoted and values.is_variable(value)):
+    if not _is_possible(value) or (not quoted and _is_variable(value)):
         return None
     label = text[start:end].lower()
     in_capitals = text[start:end].isupper()
@@ -91,10 +94,10 @@ def _assigned(text: str, start: int, end: int, group: str) -> Span | None:
         secret = len(value) >= 16 and value.replace("-", "").isalnum() and not value.replace("-", "").isalpha()
     elif group == "token":
         literal = (in_capitals and tight) or (quoted and len(value) >= 8 and " " not in value)
-        secret = values.looks_like_token(value) or (literal and not value.isdigit())
+        secret = _looks_like_token(value) or (literal and not value.isdigit())
     else:
-        plain = suffix != "s" and _ends_clause(text, span[1]) and not values.is_adjective(value)
-        secret = quoted or tight or values.looks_like_password(value) or plain
+        plain = suffix != "s" and _ends_clause(text, span[1]) and not _is_adjective(value)
+        secret = quoted or tight or _looks_like_password(value) or plain
     return _whole(text, span, quoted) if secret else None
 
 
@@ -112,17 +115,15 @@ def _stated(text: str, start: int, end: int, group: str) -> Span | None:
     position, copula = found
     span, quoted = _value_at(text, position, _REST_OF_VALUE)
     value = text[span[0] : span[1]]
-    if not values.is_possible(value) or values.is_variable(value) or value.startswith(("-", "(", "#")):
+    if not _is_possible(value) or _is_variable(value) or value.startswith(("-", "(", "#")):
         return None
     if group == "token":
-        return _whole(text, span, quoted) if values.looks_like_token(value) and " " not in value else None
+        return _whole(text, span, quoted) if _looks_like_token(value) and " " not in value else None
     flag = text[max(start - 20, 0) : end].rpartition(" ")[2].startswith("--") and position == end + 1
     closed = text[span[1] : span[1] + 8].lstrip(" ").startswith(tuple(words("closing"))) and value.isascii()
-    plain = (
-        (closed or (copula and _ends_clause(text, span[1]))) and inflection != "s" and not values.is_adjective(value)
-    )
+    plain = (closed or (copula and _ends_clause(text, span[1]))) and inflection != "s" and not _is_adjective(value)
     literal = quoted and (copula or text[position] != "`")
-    secret = values.looks_like_password(value) or plain or literal or (flag and _ends_argument(text, span[1]))
+    secret = _looks_like_password(value) or plain or literal or (flag and _ends_argument(text, span[1]))
     return _whole(text, span, quoted) if secret else None
 
 
@@ -154,7 +155,7 @@ def _is_unmistakable(value: str, group: str) -> bool:
     is_id = re.fullmatch(
         r"[0-9a-f]{7,12}|[0-9a-f]{40}|[0-9a-f]{8}-[0-9a-f-]{27}|.*[/=].*|[a-z]+(?:_[a-z]+)+[0-9]?", value
     )
-    return len(value) >= shortest and is_mixed and not is_id and values.is_possible(value)
+    return len(value) >= shortest and is_mixed and not is_id and _is_possible(value)
 
 
 def _find_value(text: str, position: int) -> tuple[int, bool] | None:
@@ -190,7 +191,7 @@ def _is_qualifier(text: str, word: str, position: int) -> bool:
     if word not in words("connector"):
         return False
     following = text[position : position + 100].split(maxsplit=1)
-    return not following or not (following[0][0] in _QUOTES or values.looks_like_password(following[0]))
+    return not following or not (following[0][0] in _QUOTES or _looks_like_password(following[0]))
 
 
 def _value_at(text: str, start: int, pattern: str) -> tuple[Span, bool]:
@@ -228,3 +229,43 @@ def _ends_clause(text: str, position: int) -> bool:
 
 def _ends_argument(text: str, position: int) -> bool:
     return _ends_clause(text, position) or text.startswith((" -", "`", " \\", " |", " &"), position)
+
+
+def _is_possible(value: str) -> bool:
+    """Not a reference, a quantity, the name of a technology or a word that describes secrets."""
+    lower = value.lower()
+    return not (
+        len(value) < 3
+        or lower in words("ordinary")
+        or lower.partition("'")[0] in words("technology")
+        or lower.removesuffix("-encoded").removesuffix("-hashed") in words("technology")
+        or is_reference(value)
+        or re.match(_MEASURE, value)
+    )
+
+
+def _is_variable(value: str) -> bool:
+    """A name such as `db_password` or `userToken`."""
+    is_name = re.fullmatch(r"[a-z]+(?:_[a-z]+)+|[a-z]+(?:[A-Z][a-z]+)+", value) is not None
+    return is_name and any(part in value.lower() for part in ("pass", "pwd", "token", "key", "hash", "value", "input"))
+
+
+def _is_adjective(value: str) -> bool:
+    return value.lower().endswith(tuple(words("ordinary_ending")))
+
+
+def _looks_like_password(value: str) -> bool:
+    """No word of any language is spelled like this."""
+    return len(value) >= 4 and any(char.isdigit() or char in "!@#$%^&*+=?" for char in value)
+
+
+def _looks_like_token(value: str) -> bool:
+    if any(char.isdigit() for char in value):
+        return len(value) >= (12 if value.isdigit() else 6)
+    return len(value) >= 16 and value.isascii() and (value.isalpha() and not value.istitle())
+
+
+def _looks_random(value: str) -> bool:
+    """Both cases, with digits scattered among them, unlike `userId2` or `Ctrl+F5`."""
+    is_mixed = value != value.lower() and value != value.upper()
+    return len(value) >= 8 and is_mixed and len(re.findall("[0-9]+", value)) > 1 and not re.search(r"[/:{\s]", value)

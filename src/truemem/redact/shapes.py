@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from truemem.redact.values import is_reference
-
 _START = r"(?<![A-Za-z0-9_-])"
 _TAIL = r"[A-Za-z0-9_-]"
 _KEY_BODY = rf"(?={_TAIL}{{0,200}}?[0-9]){_TAIL}{{22,}}+"
@@ -98,6 +96,13 @@ _PLACES = (
 _SHAPES = (*((clues, _START + pattern) for clues, pattern in _ISSUED_KEYS), *_PRIVATE_KEYS, *_PLACES)
 _CLUES = tuple((clue, pattern) for clues, pattern in _SHAPES for clue in clues)
 
+_REFERENCE = (
+    r"\$[{(]|\$[A-Z_][A-Z0-9_]*$|\$[a-z_:]+[A-Za-z_]*$|%\w+%$|%[s(]|[<{\[]|[*x.…•]+$"  # placeholders
+    r"|(?i:your|my)[-_][A-Za-z_-]+$"
+    r"|(?:~|\.{1,2})?/[\w.-]+/|[~.]+/|[A-Za-z]:\\|[a-z]{2,8}://|\.[a-z]+(?:\.[a-z]+)?$"  # paths and addresses
+    r"|[a-z_.-]+(?:/[a-z_.-]+)+$|[\w./-]+\.(?:env|json|ya?ml|toml|txt|pem|key|py|js|ts|md|ini|conf|cfg)$"
+    r"|[A-Za-z_][A-Za-z_.:]*[(\[]|[A-Za-z_]+(?:\.[A-Za-z_]+)+!?$|[A-Z][A-Z0-9]*(?:_[A-Z][A-Z0-9]*)+$"  # code
+)
 _RANDOM_CHARS = 32
 _LONG_RUN = rf"(?<![A-Za-z0-9+/_.\\-])[A-Za-z0-9+][A-Za-z0-9+/_-]{{{_RANDOM_CHARS - 1},}}+={{0,2}}+(?!\.[A-Za-z])"
 
@@ -112,6 +117,11 @@ def shaped_secrets(text: str, lower: str) -> Iterator[tuple[int, int]]:
                 yield match.span("secret")
     if max(map(len, text.split()), default=0) >= _RANDOM_CHARS:
         yield from (run.span() for run in re.finditer(_LONG_RUN, text) if _looks_random(run[0][:200]))
+
+
+def is_reference(value: str) -> bool:
+    """A placeholder, variable, path or call: it says where a secret is, not what it is."""
+    return not value or re.match(_REFERENCE, value) is not None
 
 
 def _looks_random(run: str) -> bool:

@@ -6,10 +6,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from truemem.search.glossary import other_words
 from truemem.search.postings import Array, Postings
 from truemem.search.query import Part
-from truemem.search.vocabulary import specificity
+from truemem.search.vocabulary import other_words, specificity
 
 K1 = 0.9
 B = 0.4

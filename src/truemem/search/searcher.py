@@ -14,7 +14,6 @@ from truemem.errors import StoreError
 from truemem.models import MAX_MEMORY_CHARS
 from truemem.search import bm25, jaccard, ranking
 from truemem.search.bm25 import Matches, Visible
-from truemem.search.embeddings.breaker import Breaker
 from truemem.search.embeddings.vectors import drop_removed
 from truemem.search.index import Index, text_key
 from truemem.search.live_index import DocumentSource, LiveIndex
@@ -24,6 +23,7 @@ from truemem.settings import Settings
 from truemem.text.terms import chunk_terms, terms
 
 if TYPE_CHECKING:
+    from truemem.search.embeddings.embedder import Breaker
     from truemem.search.embeddings.semantic import SemanticSearch
 
 __all__ = ["DocumentSource", "Hit", "Neighbour", "Searcher"]
@@ -63,7 +63,7 @@ class Searcher:
         self._jaccard = False
         self._live = LiveIndex(source, folder / "bm25.index", chunk_terms)
         self._semantic: SemanticSearch | None = None
-        self._breaker = Breaker()
+        self._breaker: Breaker | None = None
         self._save_fault: str | None = None
         self._next_save = 0.0
         self._has_kept_up = False
@@ -200,8 +200,10 @@ class Searcher:
         if self._semantic:
             self._semantic.live = self._live
         elif model is not None:
+            from truemem.search.embeddings.embedder import Breaker
             from truemem.search.embeddings.semantic import SemanticSearch
 
+            self._breaker = self._breaker or Breaker()
             self._semantic = SemanticSearch(
                 model, self._source, self._live, folder=self._folder, models=self._models, breaker=self._breaker
             )

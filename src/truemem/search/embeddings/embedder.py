@@ -1,26 +1,38 @@
 """A supervised worker: started on request, replaced when it dies or hangs, and never waited for without a limit."""
 
+import json
 import logging
+import os
+import subprocess
+import sys
+import threading
 import time
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from queue import Empty, SimpleQueue
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from truemem.errors import InputError
 from truemem.files import private_folder, write_atomically
-from truemem.search.embeddings.breaker import Breaker
 from truemem.search.embeddings.model_files import find_weights, missing_extra, model_folder
-from truemem.search.embeddings.process import Message, WorkerProcess
 from truemem.search.postings import Array
 
 log = logging.getLogger("truemem")
 
 LOG_TAG = "[embeddings=true]"
+MAX_FAILURES = 3
+WINDOW_SECONDS = 300
+DEBOUNCE_SECONDS = 1
 
 _HUNG_SECONDS = 30
 _LOAD_SECONDS = 120
+_QUIET_AND_SMALL = {"ORT_DISABLE_TELEMETRY": "1", "TOKENIZERS_PARALLELISM": "false", "OPENBLAS_NUM_THREADS": "1"}
+
+Message = dict[str, Any]
 
 
 class Embedding(NamedTuple):
@@ -28,6 +40,89 @@ class Embedding(NamedTuple):
     vector: Array
     #: The model seems to know the text's language. If not, all text in that language looks alike to it.
     legible: bool
+
+
+class Breaker:
+    """Decides when a worker may be started again."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._failures: deque[float] = deque(maxlen=MAX_FAILURES)
+        self._stopped_at = float("-inf")
+
+    def stopped(self, *, failed: bool) -> None:
+        self._stopped_at = self._clock()
+        if failed:
+            self._failures.append(self._stopped_at)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the worker has failed too often lately to be started."""
+        return len(self._failures) == MAX_FAILURES and self._clock() - self._failures[0] < WINDOW_SECONDS
+
+    @property
+    def delay(self) -> float:
+        """The seconds left of the pause after a stop."""
+        return max(0.0, self._stopped_at + DEBOUNCE_SECONDS - self._clock())
+
+
+class WorkerProcess:
+    """Our end of a worker process. Threads do the reading and writing, so a stuck worker blocks nobody."""
+
+    def __init__(self, model: str, models: Path, *, show_progress: bool) -> None:
+        # -P keeps the current folder, which is the user's repository, out of the worker's imports.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "truemem.search.embeddings.worker", model, str(models.absolute())],
+            env=os.environ | _QUIET_AND_SMALL,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=None if show_progress else subprocess.DEVNULL,
+            creationflags=0 if show_progress else getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        self._requests: SimpleQueue[bytes | None] = SimpleQueue()
+        self._replies: SimpleQueue[Message] = SimpleQueue()
+        self._threads = [
+            threading.Thread(target=self._write, args=(self._process.stdin,), daemon=True),
+            threading.Thread(target=self._read, args=(self._process.stdout,), daemon=True),
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def send(self, key: int, text: str, *, urgent: bool) -> None:
+        self._requests.put(json.dumps([0 if urgent else 1, key, text]).encode() + b"\n")
+
+    def receive(self, seconds: float) -> Message | None:
+        """The next message within that time. The last is `{"ended": True}`."""
+        try:
+            return self._replies.get(timeout=max(0, seconds))
+        except Empty:
+            return None
+
+    def stop(self) -> None:
+        self._requests.put(None)
+        self._process.kill()
+        self._process.wait()
+        for thread in self._threads:
+            thread.join(timeout=1)
+
+    def _write(self, pipe: IO[bytes]) -> None:
+        with suppress(OSError), pipe:
+            for line in iter(self._requests.get, None):
+                pipe.write(line)
+                pipe.flush()
+
+    def _read(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            for line in pipe:
+                # Start-up files of Python's may print, and a killed worker leaves half a line.
+                with suppress(ValueError):
+                    if isinstance(message := json.loads(line), dict):
+                        self._replies.put(message)
+        self._replies.put({"ended": True})
 
 
 class Embedder:

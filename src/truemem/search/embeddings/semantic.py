@@ -10,8 +10,7 @@ import numpy as np
 
 from truemem.files import file_stamp
 from truemem.models import MAX_MEMORY_CHARS
-from truemem.search.embeddings.breaker import Breaker
-from truemem.search.embeddings.embedder import Embedder, Embedding
+from truemem.search.embeddings.embedder import Breaker, Embedder, Embedding
 from truemem.search.embeddings.vectors import Vectors
 from truemem.search.index import Index, text_key
 from truemem.search.live_index import DocumentSource, LiveIndex
