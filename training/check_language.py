@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from truemem.capture.language import ENGLISH, read_lists
+from truemem.capture.parsing import ParsedText, parse
 from truemem.capture.patterns import END, GAP, START
-from truemem.capture.reading import Reading, read
 
 CORPUS = Path(__file__).with_name("corpus")
 
@@ -29,9 +29,9 @@ def faults(code: str) -> Iterator[str]:
                         yield f"{name}: cannot read {word!r} in {pattern!r}"
 
 
-def matched(reading: Reading, *prefixes: str, suffix: str = "") -> str:
-    hits = (hit for hit in reading.hits if hit.name.startswith(prefixes) and hit.name.endswith(suffix))
-    return ", ".join(f"{hit.name}={' '.join(reading.words.folded[hit.start : hit.end])}" for hit in hits)
+def matched(parsed: ParsedText, *prefixes: str, suffix: str = "") -> str:
+    hits = (hit for hit in parsed.hits if hit.name.startswith(prefixes) and hit.name.endswith(suffix))
+    return ", ".join(f"{hit.name}={' '.join(parsed.words.folded[hit.start : hit.end])}" for hit in hits)
 
 
 def main() -> int:
@@ -46,8 +46,8 @@ def main() -> int:
     if args.form:
         return 0
     rows = [line.split("\t") for line in (CORPUS / f"{args.code}.tsv").read_text("utf-8-sig").splitlines()]
-    lasting = [read(text) for label, text in rows if label != "skip"]
-    passing = [read(text) for label, text in rows if label == "skip"]
+    lasting = [parse(text) for label, text in rows if label != "skip"]
+    passing = [parse(text) for label, text in rows if label == "skip"]
     findings = [
         ("taken for another language", lasting + passing, lambda r: args.code not in r.languages and r.languages),
         ("lasting, with a negative pattern", lasting, lambda r: matched(r, "skip.", "requests.dont")),
@@ -56,9 +56,9 @@ def main() -> int:
         ("skip, with a request", passing, lambda r: not r.find("skip.") and matched(r, "requests.remember")),
         ("skip, with a strong cue", passing, lambda r: not r.find("skip.") and matched(r, "cues.", suffix="strong")),
     ]
-    for title, readings, test in findings:
-        cases = [f"  {reading.text}  [{why}]" for reading in readings if (why := test(reading))]
-        print(f"{title}: {len(cases)} of {len(readings)}", *cases[: args.show], sep="\n")
+    for title, sentences, test in findings:
+        cases = [f"  {parsed.text}  [{why}]" for parsed in sentences if (why := test(parsed))]
+        print(f"{title}: {len(cases)} of {len(sentences)}", *cases[: args.show], sep="\n")
     return 0
 
 

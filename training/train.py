@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 
 from truemem.capture import linear
-from truemem.capture.reading import read
+from truemem.capture.parsing import parse
 
 CORPUS = Path(__file__).with_name("corpus")
 SEED = 7
@@ -69,7 +69,7 @@ def run_ons(rows: list[Example]) -> list[Example]:
 
 def matrices(texts: list[str]) -> tuple[sparse.csr_array, sparse.csr_array]:
     """The features as the keep model and the kind model see them."""
-    hashes, values = zip(*(linear.features(read(text).without_fillers()) for text in texts), strict=True)
+    hashes, values = zip(*(linear.features(parse(text).without_fillers()) for text in texts), strict=True)
     rows = np.repeat(np.arange(len(texts), dtype=np.int32), [len(row) for row in hashes])
     columns, data = np.concatenate(hashes), np.concatenate(values)
     keep, kind = (

@@ -12,8 +12,8 @@ import pytest
 import truemem
 from truemem.capture import extract, linear
 from truemem.capture.language import ENGLISH, profiles, read_lists
+from truemem.capture.parsing import parse
 from truemem.capture.patterns import Patterns
-from truemem.capture.reading import read
 from truemem.capture.words import split_words
 
 TRAINING = Path(__file__).parents[2] / "training"
@@ -62,7 +62,7 @@ def test_every_language_file_is_well_formed(code):
 def test_reusing_the_reading_of_a_request_finds_what_a_fresh_one_does():
     for line in (TRAINING / "corpus/en-chat.tsv").read_text("utf-8").splitlines()[::5]:
         text = line.partition("\t")[2]
-        assert sorted(read(text, end_of=read(f"Remember that {text}")).hits) == sorted(read(text).hits), text
+        assert sorted(parse(text, end_of=parse(f"Remember that {text}")).hits) == sorted(parse(text).hits), text
 
 
 def test_adding_a_language_takes_no_code(tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 
 from truemem.capture import explain, extract
-from truemem.capture.reading import read
+from truemem.capture.parsing import parse
 
 KINDS = ("constraint", "preference", "learning", "procedural", "decision", "semantic", "episodic")
 LASTING = {
@@ -120,7 +120,7 @@ def test_each_kind_is_stored(kind, text):
     ("negative", "text"), [pair for texts in PASSING.values() for pair in zip(NEGATIVES, texts, strict=True)]
 )
 def test_each_negative_pattern_drops_its_sentence(negative, text):
-    assert read(text).find(f"skip.{negative}")
+    assert parse(text).find(f"skip.{negative}")
     assert extract(text) == []
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from truemem.capture import explain, extract
 from truemem.capture.language import detect
-from truemem.capture.reading import read
+from truemem.capture.parsing import parse
 from truemem.capture.words import split_words
 from truemem.models import Scope
 
@@ -158,13 +158,13 @@ PRODUCT_FEATURES = [
 )
 def test_a_lasting_statement_is_found_with_its_kind(kind, code, text):
     assert code in detect(split_words(text))
-    assert read(text).find(f"cues.{kind}.strong")
+    assert parse(text).find(f"cues.{kind}.strong")
     assert [statement.kind for statement in extract(text)] == [kind]
 
 
 @pytest.mark.parametrize(("name", "text"), [(name, text) for name, texts in NEGATIVE.items() for text in texts])
 def test_a_negative_pattern_drops_the_sentence(name, text):
-    assert read(text).find(f"skip.{name}")
+    assert parse(text).find(f"skip.{name}")
     assert extract(text) == []
 
 

@@ -3,11 +3,11 @@
 import re
 
 from truemem.capture.language import profiles
+from truemem.capture.parsing import ParsedText
 from truemem.capture.patterns import PatternHit
-from truemem.capture.reading import Reading
 
 _QUESTION_MARK = re.compile(r"[?？؟][\s?!.)\"”*]*$")
-_PASSING = ("doubt.task", "doubt.report", "skip.this_turn", "skip.choice")
+_TRANSIENT = ("doubt.task", "doubt.report", "skip.this_turn", "skip.choice")
 #: These govern the rest of their sentence, which therefore stays with them.
 _GOVERNING = (
     "skip.hypothetical",
@@ -29,49 +29,48 @@ _EDGE = " \t,;:，、；：،؛—–"
 _SHORTEST_CLAUSE = 3
 #: More words than these before a rule are a story of their own, not the rule's setting.
 _LONGEST_LEAD_IN = 14
-_MOST_BOUNDARIES = 12
+_MAX_BOUNDARIES = 12
 
 
-def split_clauses(sentence: Reading) -> list[Reading]:
+def split_clauses(sentence: ParsedText) -> list[ParsedText]:
     """The parts of a sentence that are judged apart. Most sentences are one part."""
     joints = {hit.start for hit in sentence.find("grammar.joints")}
-    boundaries = sorted(at for at in sentence.words.pauses | joints if 0 < at < sentence.end)[:_MOST_BOUNDARIES]
+    boundaries = sorted(at for at in sentence.words.pauses | joints if 0 < at < sentence.end)[:_MAX_BOUNDARIES]
     if not any(hit.name == "skip.question" or hit.name.startswith(("cues.", "requests.")) for hit in sentence.hits):
         return [sentence]
+    checks = (_question_follows, _statement_follows, _task_follows, _other_kind_follows)
     parts, start = [], 0
     for at in boundaries:
         left, right = sentence.part(start, at), sentence.part(at, sentence.end)
-        if any(
-            follows(left, right) for follows in (_question_follows, _statement_follows, _task_follows, _another_follows)
-        ):
+        if any(follows(left, right) for follows in checks):
             parts.append(left)
             start = at
     return [*parts, sentence.part(start, sentence.end)]
 
 
-def has_question_mark(clause: Reading) -> bool:
+def has_question_mark(clause: ParsedText) -> bool:
     last = clause.end == len(clause.words.folded)
     return last and bool(_QUESTION_MARK.search(clause.words.text[-12:]))
 
 
-def is_question(clause: Reading) -> bool:
+def is_question(clause: ParsedText) -> bool:
     """Whether it has a question mark, or opens or ends in the form of a question."""
     closes = any(hit.end == clause.end for hit in clause.find("skip.question"))
     return has_question_mark(clause) or closes or clause.opens_with("skip.question")
 
 
-def has_subject(clause: Reading) -> bool:
+def has_subject(clause: ParsedText) -> bool:
     """Whether it names anything, unlike "from now on" or "never do that again"."""
     return _says_more_than(clause, clause.find("cues.lasting", "cues.correction"))
 
 
-def only_limits(clause: Reading) -> bool:
+def only_limits(clause: ParsedText) -> bool:
     """Whether it is no more than "just for now" or the like, and so is about the words beside it."""
     limits = clause.find("skip.this_turn")
     return bool(limits) and not _says_more_than(clause, limits)
 
 
-def _says_more_than(clause: Reading, hits: list[PatternHit]) -> bool:
+def _says_more_than(clause: ParsedText, hits: list[PatternHit]) -> bool:
     common = [profiles()[code].common for code in clause.languages]
     return any(
         not any(word in words for words in common) and not any(hit.start <= at < hit.end for hit in hits)
@@ -83,42 +82,44 @@ def is_strong(name: str) -> bool:
     return name.endswith(".strong") or name == "cues.lasting"
 
 
-def _question_follows(left: Reading, right: Reading) -> bool:
+def _is_statement_cue(hit: PatternHit) -> bool:
+    return is_strong(hit.name) or hit.name == "requests.remember"
+
+
+def _question_follows(left: ParsedText, right: ParsedText) -> bool:
     if left.without_fillers().size < _SHORTEST_CLAUSE or left.find(*_GOVERNING) or left.opens_with(*_CONDITIONS):
         return False
     if not has_question_mark(right) and right.opens_with("grammar.subordinators"):
         return False
     asks = right.opens_with("skip.question")
     # Where the question word comes last, only a firm statement shows that the question began after the comma.
-    firm = any(is_strong(hit.name) or hit.name == "requests.remember" for hit in left.hits)
+    firm = any(map(_is_statement_cue, left.hits))
     last = not any(right.start < at < right.end for at in right.words.pauses)
     return asks or (firm and last and right.start in right.words.pauses and is_question(right))
 
 
-def _statement_follows(left: Reading, right: Reading) -> bool:
-    opening = unjoined(right)
-    if not any(
-        hit.start <= opening.start and (is_strong(hit.name) or hit.name == "requests.remember") for hit in right.hits
-    ):
+def _statement_follows(left: ParsedText, right: ParsedText) -> bool:
+    opening = without_joint(right)
+    if not any(hit.start <= opening.start and _is_statement_cue(hit) for hit in right.hits):
         return False
     if opening.size < _SHORTEST_CLAUSE or left.find(*_GOVERNING, "requests.") or left.opens_with(*_CONDITIONS):
         return False
     if only_limits(left) and not right.opens_with("requests.remember", "cues.lasting"):
         return False
     rambles = left.size > _LONGEST_LEAD_IN and right.start in right.words.pauses
-    return (rambles or bool(left.find(*_PASSING))) and not any(is_strong(hit.name) for hit in left.hits)
+    return (rambles or bool(left.find(*_TRANSIENT))) and not any(is_strong(hit.name) for hit in left.hits)
 
 
-def _another_follows(left: Reading, right: Reading) -> bool:
-    """Whether a joint parts a preference from a procedure or a fact about the project, which change separately."""
-    opening = unjoined(right)
+def _other_kind_follows(left: ParsedText, right: ParsedText) -> bool:
+    """Whether a joint separates a preference from a procedure or a fact about the project, which change separately."""
+    opening = without_joint(right)
     if opening.start == right.start or left.find(*_GOVERNING, "requests."):
         return False
     return any(left.opens_with(*first) and opening.opens_with(second) for first, second in _UNRELATED)
 
 
-def _task_follows(left: Reading, right: Reading) -> bool:
-    opening = unjoined(right)
+def _task_follows(left: ParsedText, right: ParsedText) -> bool:
+    opening = without_joint(right)
     if not opening.opens_with("doubt.task") or any(is_strong(hit.name) for hit in right.hits):
         return False
     if left.without_fillers().size < _SHORTEST_CLAUSE or left.find(*_CONDITIONS, "requests."):
@@ -129,24 +130,20 @@ def _task_follows(left: Reading, right: Reading) -> bool:
     return not left.find(*_RULES) or bool(right.find("doubt.pointing", "skip.this_turn"))
 
 
-def unjoined(clause: Reading) -> Reading:
-    """Without the joint and the fillers that open it."""
+def without_joint(clause: ParsedText) -> ParsedText:
+    """The clause without the joint ("and", "but") and the fillers that open it."""
     start = max((hit.end for hit in clause.find("grammar.joints") if hit.start == clause.start), default=clause.start)
     return clause.part(start, clause.end).without_fillers()
 
 
-def wording(clause: Reading) -> str:
+def wording(clause: ParsedText) -> str:
     """The clause as it is stored: without a joint, fillers or "add a rule that" before it, or loose punctuation."""
-    clause = unjoined(clause) if clause.start else clause.without_fillers()
+    clause = without_joint(clause) if clause.start else clause.without_fillers()
     end = max((hit.end for hit in clause.find("requests.record") if hit.start == clause.start), default=clause.start)
     rule = clause.part(min(end, clause.end), clause.end)
-    return tidy(
-        (
-            rule
-            if rule.size >= _SHORTEST_CLAUSE and any(is_strong(hit.name) and hit.end > end for hit in clause.hits)
-            else clause
-        ).text
-    )
+    if rule.size >= _SHORTEST_CLAUSE and any(is_strong(hit.name) and hit.end > end for hit in clause.hits):
+        return tidy(rule.text)
+    return tidy(clause.text)
 
 
 def tidy(text: str) -> str:

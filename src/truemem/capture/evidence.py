@@ -5,8 +5,8 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from truemem.capture.clauses import is_strong
+from truemem.capture.parsing import ParsedText
 from truemem.capture.patterns import PatternHit
-from truemem.capture.reading import Reading
 from truemem.capture.words import CODE
 from truemem.models import PERSONAL_KINDS, Kind, Scope
 
@@ -47,7 +47,7 @@ _KIND_CUE = {"strong": 2.0, "weak": 0.3}
 _SHORT_CLAUSE_WORDS = 18
 _SURE_UNCUED = 0.9
 _SURE_UNCUED_CRAFT = 0.8
-_MOST_CUES = 8
+_MAX_CUES = 8
 _SUBORDINATE_REACH = 5
 _FACTS = ("cues.semantic", "cues.decision", "cues.episodic")
 # Compiled on first use, which most messages never reach.
@@ -58,7 +58,7 @@ _PROJECT_FILE = (
 )
 
 
-class Setting(NamedTuple):
+class ClauseContext(NamedTuple):
     """Where a clause stands. Long and pasted messages have many chances to look lasting, so each counts for less."""
 
     message_chars: int
@@ -75,14 +75,18 @@ class Setting(NamedTuple):
     @property
     def log_odds(self) -> float:
         doublings = math.log2(max(self.message_chars / _ORDINARY_MESSAGE_CHARS, 1))
-        return (
-            _PER_DOUBLING * min(doublings, 3)
-            + _LISTED * self.listed
-            + _AMID_PASTED_TEXT * self.amid_pasted_text
-            + _AFTER_AN_ORDER * self.after_an_order
-            + _AFTER_A_COMPLAINT * self.after_a_complaint
-            + _AMID_PRODUCT_TALK * self.amid_product_talk
+        adjustments = (
+            (self.listed, _LISTED),
+            (self.amid_pasted_text, _AMID_PASTED_TEXT),
+            (self.after_an_order, _AFTER_AN_ORDER),
+            (self.after_a_complaint, _AFTER_A_COMPLAINT),
+            (self.amid_product_talk, _AMID_PRODUCT_TALK),
         )
+        total = _PER_DOUBLING * min(doublings, 3)
+        for applies, weight in adjustments:
+            if applies:
+                total += weight
+        return total
 
 
 class Evidence(NamedTuple):
@@ -95,54 +99,65 @@ class Evidence(NamedTuple):
     prediction: "Prediction"
 
 
-def weigh(clause: Reading, setting: Setting) -> Evidence:
+def weigh(clause: ParsedText, context: ClauseContext) -> Evidence:
     prediction = _predict(clause)
     cues = clause.find("cues.", "requests.record")
-    strong = [hit for hit in list(filter(_is_firm, cues))[:_MOST_CUES] if not _is_subordinate(hit, clause)]
+    firm_cues = [hit for hit in cues if is_strong(hit.name) or hit.name == "requests.record"]
+    strong = [hit for hit in firm_cues[:_MAX_CUES] if not _is_subordinate(hit, clause)]
     doubts = sorted({hit.name for hit in clause.find("doubt.") if not _dates_a_fact(hit, strong)})
-    log_odds = _BASE + prediction.keep + setting.log_odds + sum(_DOUBT[name] for name in doubts)
+    log_odds = _BASE + prediction.keep + context.log_odds + sum(_DOUBT[name] for name in doubts)
     leading = not all(_is_buried(hit, clause) for hit in strong)
-    log_odds += _LEADING_CUE if leading else _BURIED_CUE * bool(strong)
-    log_odds += _AFTER_ANOTHER_CLAUSE * (clause.start > 0)
-    log_odds += _SECOND_CUE * (len({hit.name for hit in strong}) > 1)
-    signals = sorted({_family(hit) for hit in cues}) + ["model"] * (prediction.keep > 0)
+    if strong:
+        log_odds += _LEADING_CUE if leading else _BURIED_CUE
+    if clause.start > 0:
+        log_odds += _AFTER_ANOTHER_CLAUSE
+    if len({hit.name for hit in strong}) > 1:
+        log_odds += _SECOND_CUE
+    signals = sorted({hit.name.split(".")[1] for hit in cues})
+    if prediction.keep > 0:
+        signals.append("model")
     # An order that follows a rule only applies it: "never use var, fix those".
-    doubted = set(doubts) - {"doubt.task"} or clause.opens_with("doubt.task")
+    doubted = any(name != "doubt.task" for name in doubts) or clause.opens_with("doubt.task")
     craft = bool(clause.find("topic.craft")) and not (doubted or clause.find("topic.product"))
-    log_odds += _ABOUT_THE_CRAFT * (craft and leading)
-    if setting.alone and not doubts and _is_plain(clause, strong):
-        log_odds = log_odds + _PLAIN if clause.find("topic.product") else max(log_odds + _PLAIN, _JUST_SURE)
+    if craft and leading:
+        log_odds += _ABOUT_THE_CRAFT
+    if context.alone and not doubts and _is_plain(clause, strong):
+        log_odds += _PLAIN
+        if not clause.find("topic.product"):
+            log_odds = max(log_odds, _JUST_SURE)
         signals.append("plain")
+    confidence = 1 / (1 + math.exp(-max(log_odds, -30)))
     # Whatever the model thinks, a clause worded as a rule is worth the agent's look. So is a corrected fact.
-    corrects = bool(clause.find("cues.correction") and clause.find("cues.semantic") and "doubt.report" not in doubts)
-    confidence = max(1 / (1 + math.exp(-max(log_odds, -30))), CANDIDATE * (leading or corrects))
+    if leading or (clause.find("cues.correction") and clause.find("cues.semantic") and "doubt.report" not in doubts):
+        confidence = max(confidence, CANDIDATE)
     firm = leading or confidence >= (_SURE_UNCUED_CRAFT if craft else _SURE_UNCUED)
     return Evidence(confidence, signals, [name.removeprefix("doubt.") for name in doubts], firm, prediction)
 
 
-def kind_of(clause: Reading) -> Kind:
+def kind_of(clause: ParsedText) -> Kind:
     """The kind of a text that will be stored whatever it says."""
     prediction = _predict(clause)
     return likeliest_kind(clause, prediction) if clause.find("cues.") or prediction.keep > 0 else Kind.SEMANTIC
 
 
-def scope_of(clause: Reading, kind: Kind) -> Scope:
+def scope_of(clause: ParsedText, kind: Kind) -> Scope:
     if kind not in PERSONAL_KINDS or clause.find("scope.project"):
         return Scope.PROJECT
     # "Always" says when, not where; a longer global phrase such as "in every project" outweighs a file's name.
     everywhere = any(clause.part(hit.start, hit.end).size > 1 for hit in clause.find("scope.global"))
-    names_a_file = CODE in clause.folded or "/" in clause.text
-    names_a_file = names_a_file and bool(re.search(_PROJECT_FILE, clause.text[:600], re.ASCII))
-    return Scope.PROJECT if names_a_file and not everywhere else Scope.GLOBAL
+    may_name_a_file = CODE in clause.folded or "/" in clause.text
+    if may_name_a_file and not everywhere and re.search(_PROJECT_FILE, clause.text[:600], re.ASCII):
+        return Scope.PROJECT
+    return Scope.GLOBAL
 
 
-def _predict(clause: Reading) -> "Prediction":
+def _predict(clause: ParsedText) -> "Prediction":
     from truemem.capture.linear import predict  # NumPy loads only when a clause gets this far.
 
     return predict(clause.without_fillers())
 
 
-def likeliest_kind(clause: Reading, prediction: "Prediction") -> Kind:
+def likeliest_kind(clause: ParsedText, prediction: "Prediction") -> Kind:
     names, scores = {hit.name for hit in clause.hits}, prediction.kinds()
 
     def score(kind: Kind) -> float:
@@ -151,12 +166,13 @@ def likeliest_kind(clause: Reading, prediction: "Prediction") -> Kind:
     return max(Kind, key=score)
 
 
-def _is_plain(clause: Reading, strong: list[PatternHit]) -> bool:
+def _is_plain(clause: ParsedText, strong: list[PatternHit]) -> bool:
     """Whether it is a whole short sentence that opens with its cue and has no condition, reason or second part."""
     start = clause.without_fillers().start
     whole = clause.start == 0 and clause.end == len(clause.words.folded) and clause.size <= _PLAIN_WORDS
-    whole = whole and clause.opens_with("grammar.plain")
-    if not whole or any(hit.start > start for hit in clause.find("grammar.subordinators", "grammar.joints")):
+    if not whole or not clause.opens_with("grammar.plain"):
+        return False
+    if any(hit.start > start for hit in clause.find("grammar.subordinators", "grammar.joints")):
         return False
     ends = [hit.end for hit in strong if hit.start <= start]
     return bool(ends) and clause.words.pauses.isdisjoint(range(max(ends) + 1, clause.end))
@@ -169,15 +185,7 @@ def _dates_a_fact(doubt: PatternHit, strong: list[PatternHit]) -> bool:
     )
 
 
-def _is_firm(hit: PatternHit) -> bool:
-    return is_strong(hit.name) or hit.name == "requests.record"
-
-
-def _family(hit: PatternHit) -> str:
-    return hit.name.split(".")[1]
-
-
-def _is_buried(cue: PatternHit, clause: Reading) -> bool:
+def _is_buried(cue: PatternHit, clause: ParsedText) -> bool:
     """Whether the clause is first of all something else: an order, a guess, a story, a condition and its outcome."""
     if cue.name == "requests.record":
         return True
@@ -191,7 +199,7 @@ def _is_buried(cue: PatternHit, clause: Reading) -> bool:
     return any(hit.start < cue.start for hit in conditions + clause.find("doubt.", "skip.question"))
 
 
-def _is_subordinate(cue: PatternHit, clause: Reading) -> bool:
+def _is_subordinate(cue: PatternHit, clause: ParsedText) -> bool:
     """Whether a word such as "if" or "which" comes shortly before the cue, with no punctuation between."""
     return any(
         0 <= cue.start - hit.end < _SUBORDINATE_REACH and clause.words.pauses.isdisjoint(range(hit.end, cue.start + 1))

@@ -16,7 +16,7 @@ FOLDER = Path(__file__).with_name("languages")
 ENGLISH = "en"
 _LATIN = "LATIN"
 #: A short sentence can look equally Spanish, French, Italian and Portuguese.
-_MOST_TIED = 4
+_MAX_TIED = 4
 OPENERS = ("grammar.fillers", "grammar.joints")
 
 
@@ -59,21 +59,24 @@ def load(code: str) -> Language:
 
 
 @cache
-def key_words(code: str, names: tuple[str, ...]) -> frozenset[str]:
-    """Pieces of text, as written, of which a sentence holds one if a pattern of these lists matches it."""
+def keywords(code: str, names: tuple[str, ...]) -> frozenset[str]:
+    """Substrings for a quick filter: a sentence that matches a pattern of these lists holds at least one."""
     lists, word_lists = read_lists(code)
 
     def pieces(slot: str) -> list[str]:
-        return [
-            piece
-            for word in slot.lstrip("=").lower().split("|")
-            for piece in (pieces(word_lists[word[1:]]) if word[0] == "@" else [max(re.split("[_*]", word), key=len)])
-        ]
+        found = []
+        for word in slot.lstrip("=").lower().split("|"):
+            if word[0] == "@":
+                found += pieces(word_lists[word[1:]])
+            else:
+                found.append(max(re.split("[_*]", word), key=len))
+        return found
 
     keys: set[str] = set()
-    for pattern in (pattern for name in names for pattern in lists[name]):
-        required = [pieces(slot) for slot in pattern.split() if slot[0] not in "!^$." and slot[-1] != "?"]
-        keys.update(max(required, key=lambda words: min(map(len, words)), default=[]))
+    for name in names:
+        for pattern in lists[name]:
+            required = [pieces(slot) for slot in pattern.split() if slot[0] not in "!^$." and slot[-1] != "?"]
+            keys.update(max(required, key=lambda words: min(map(len, words)), default=[]))
     return frozenset(keys | set(map(fold, keys)))
 
 
@@ -82,7 +85,8 @@ def detect(words: Words) -> list[str]:
     known = profiles()
     letters = set() if words.text.isascii() else set(words.text.lower())
     scripts = {_script(letter) for letter in letters if letter.isalpha()}
-    if by_script := {code: len(p.scripts & scripts) for code, p in known.items() if p.scripts & scripts}:
+    by_script = {code: len(p.scripts & scripts) for code, p in known.items() if p.scripts & scripts}
+    if by_script:
         # Han characters alone are Chinese before they are Japanese, which has two more scripts.
         best = max(by_script, key=lambda code: (by_script[code], -len(known[code].scripts)))
         return [best] if known[ENGLISH].common.isdisjoint(words.folded) else [best, ENGLISH]
@@ -91,7 +95,7 @@ def detect(words: Words) -> list[str]:
     most = max(votes.values())
     if votes[ENGLISH] == most and (most != 1 or len(distinct) > 6):
         return [ENGLISH]
-    return [code for code, count in votes.most_common(_MOST_TIED) if count == most]
+    return [code for code, count in votes.most_common(_MAX_TIED) if count == most]
 
 
 @lru_cache(maxsize=4096)

@@ -9,7 +9,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from truemem.capture.reading import Reading
+from truemem.capture.parsing import ParsedText
 from truemem.models import Kind
 
 FOLDER = Path(__file__).with_name("weights")
@@ -34,7 +34,7 @@ class Prediction(NamedTuple):
         return dict(zip(KINDS, scores.tolist(), strict=True))
 
 
-def features(clause: Reading) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+def features(clause: ParsedText) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """The hashes of a clause's features, and their values."""
     words = ["^"]
     for at, word in enumerate(clause.folded, clause.start):
@@ -58,7 +58,7 @@ def features(clause: Reading) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     return np.concatenate([characters, np.array(hashes, dtype=np.int64)]), values
 
 
-def predict(clause: Reading) -> Prediction:
+def predict(clause: ParsedText) -> Prediction:
     hashes, values = features(clause)
     return Prediction(float(values @ _weights("keep").take(hashes & (KEEP_BUCKETS - 1))), hashes, values)
 

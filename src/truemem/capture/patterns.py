@@ -47,16 +47,15 @@ class Slot:
         if not (tails or self._wild):
             return []
         if self._wild:
-            tails = [
-                *tails,
-                *(tail for key in self._wild if _fits(key, words[at]) for tail in self._by_first_word[key]),
-            ]
+            tails = list(tails)
+            for key in self._wild:
+                if _word_matches(key, words[at]):
+                    tails += self._by_first_word[key]
         ends = []
         for rest, wild in tails:
             end = at + 1 + len(rest)
-            if words[at + 1 : end] == rest or (
-                wild and end <= len(words) and all(map(_fits, rest, words[at + 1 : end]))
-            ):
+            following = words[at + 1 : end]
+            if following == rest or (wild and end <= len(words) and all(map(_word_matches, rest, following))):
                 ends.append(end)
         return sorted(ends, reverse=True) if self._wild else ends
 
@@ -89,7 +88,8 @@ class Patterns:
         for at, pair in enumerate(islice(pairwise([*words.folded, ""]), before)):
             anchored, free = self._starting_with(pair if pair in self._by_opening else pair[:1])
             for name, slots in anchored + free if at in starts else free:
-                if (end := self._match(slots, words, starts, at, gaps)) is not None:
+                end = self._match(slots, words, starts, at, gaps)
+                if end is not None:
                     hits.append(PatternHit(name, at, end))
         return hits
 
@@ -116,12 +116,10 @@ class Patterns:
         return openings
 
     def _find_slot_openings(self, source: str) -> set[Phrase]:
-        return {
-            p[:2] if len(p) > 1 and not (_is_wild(p[0]) or _is_wild(p[1])) else p[:1] for p in self._phrases(source)
-        }
+        return {p[:1] if len(p) < 2 or _is_wild(p[0]) or _is_wild(p[1]) else p[:2] for p in self._phrases(source)}
 
     def _find_starting_with(self, opening: Phrase) -> tuple[list[Pattern], list[Pattern]]:
-        keys = [opening, opening[:1], *((key,) for key in self._wild if _fits(key, opening[0]))]
+        keys = [opening, opening[:1], *((key,) for key in self._wild if _word_matches(key, opening[0]))]
         found = dict.fromkeys(pattern for key in keys for pattern in self._by_opening.get(key, ()))
         return [p for p in found if p.slots[0] == START], [p for p in found if p.slots[0] != START]
 
@@ -143,7 +141,8 @@ class Patterns:
             if not ends:
                 return None
             for end in ends[:-1]:
-                if (found := self._match(slots[index + 1 :], words, starts, end, gaps)) is not None:
+                found = self._match(slots[index + 1 :], words, starts, end, gaps)
+                if found is not None:
                     return found
             at = ends[-1]
         return at
@@ -167,8 +166,10 @@ def _phrase(alternative: str) -> Phrase:
             continue
         bare = part.strip("*")
         words = [fold(bare)] if bare.isalpha() and max(bare) < "\u2000" else split_words(bare).folded or [fold(part)]
-        words[0] = "*" * part.startswith("*") + words[0]
-        words[-1] += "*" * part.endswith("*")
+        if part.startswith("*"):
+            words[0] = "*" + words[0]
+        if part.endswith("*"):
+            words[-1] += "*"
         phrase += words
     return tuple(phrase)
 
@@ -177,7 +178,7 @@ def _is_wild(word: str) -> bool:
     return word == "#" or "*" in word
 
 
-def _fits(wanted: str, word: str) -> bool:
+def _word_matches(wanted: str, word: str) -> bool:
     if wanted == word:
         return True
     if wanted.startswith("*"):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from truemem.capture.language import ENGLISH, detect, key_words
+from truemem.capture.language import ENGLISH, detect, keywords
 from truemem.capture.words import split_words
 from truemem.models import MAX_MEMORY_CHARS
 from truemem.redact import redact, without_private
@@ -56,7 +56,7 @@ def sentences_of(message: str) -> list[Sentence]:
     """The redacted sentences of a message, without what a host or a memory plugin put into it."""
     # Private text goes first, since taking out a wrapper could take its opening tag along.
     text = redact(_without_wrappers(without_private(_CONTROL.sub("", _edges(message)))))
-    return _ends([sentence for line in _lines(text) for sentence in line])
+    return _ends(list(_sentences(text)))
 
 
 def is_heading(sentence: Sentence) -> bool:
@@ -64,8 +64,8 @@ def is_heading(sentence: Sentence) -> bool:
     return sentence.text.startswith(("## ", "### ")) or (sentence.text[:2] == "**" == sentence.text.rstrip(":")[-2:])
 
 
-def worth_reading(sentences: Sequence[Sentence]) -> set[str]:
-    """The texts to read: all, or those with a request's words, then the outermost, then those with a rule's words."""
+def worth_parsing(sentences: Sequence[Sentence]) -> set[str]:
+    """The texts that fit the time budget: requests first, then the outermost sentences, then likely rules."""
     texts = list(dict.fromkeys(sentence.text for sentence in sentences if not sentence.pasted))
     if sum(map(_cost, texts)) <= _BUDGET_BYTES:
         return set(texts)
@@ -73,9 +73,8 @@ def worth_reading(sentences: Sequence[Sentence]) -> set[str]:
     codes = {ENGLISH, *(code for text in samples for code in detect(split_words(text[:200])))}
     lowered = [text[:MAX_MEMORY_CHARS].lower() for text in texts]
     whole = "\n".join(lowered)
-    requests, rules = (
-        [key for code in codes for key in key_words(code, names) if key in whole] for names in (_REQUESTS, _RULES)
-    )
+    requests = [key for code in codes for key in keywords(code, _REQUESTS) if key in whole]
+    rules = [key for code in codes for key in keywords(code, _RULES) if key in whole]
 
     def priority(index: int) -> tuple[bool, bool, bool, int]:
         depth, holds = min(index, len(texts) - 1 - index), lowered[index].__contains__
@@ -132,7 +131,7 @@ def _without_wrappers(text: str) -> str:
     return "\n".join(kept if inside else [*kept, text[position:]])
 
 
-def _lines(text: str) -> Iterator[list[Sentence]]:
+def _sentences(text: str) -> Iterator[Sentence]:
     lines = text.splitlines()
     wanted = set(_ends([number for number, line in enumerate(lines) if line]))
     fenced = False
@@ -145,8 +144,10 @@ def _lines(text: str) -> Iterator[list[Sentence]]:
             line = line[bullet.end() :] if bullet else line
             pasted = "code" if fenced else _pasted(line)
             pieces = [line] if pasted else _ends(split_sentences(line))
-            yield [Sentence(piece, number, bool(bullet), pasted) for piece in pieces]
-            fenced ^= line.endswith(_FENCE) and line.count(_FENCE) == 1
+            for piece in pieces:
+                yield Sentence(piece, number, bool(bullet), pasted)
+            if line.endswith(_FENCE) and line.count(_FENCE) == 1:
+                fenced = not fenced
 
 
 def _pasted(line: str) -> str:

@@ -61,12 +61,16 @@ def split_words(text: str) -> Words:
         group = match.lastgroup
         if group == "pause":
             pauses.add(len(folded))
-        elif word := fold(match[0]) if group == "word" else QUOTED if group == "quoted" else _code(match[0]):
+            continue
+        word = fold(match[0]) if group == "word" else _placeholder(group, match[0])
+        if word:
             folded.append(word)
             spans.append(match.span())
     return Words(text, folded, spans, frozenset({*pauses, len(folded)}))
 
 
-def _code(text: str) -> str:
+def _placeholder(group: str | None, text: str) -> str:
+    if group == "quoted":
+        return QUOTED
     # The names of instruction files stay readable, because a request to write a rule there is a cue.
     return "agentsmd" if text.strip("`@./").lower() in ("agents.md", "claude.md", "gemini.md") else CODE

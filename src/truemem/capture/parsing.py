@@ -11,7 +11,7 @@ from truemem.models import MAX_MEMORY_CHARS
 _FILLERS = "grammar.fillers"
 
 
-class Reading(NamedTuple):
+class ParsedText(NamedTuple):
     """Words `start` to `end` of a sentence, and the hits that begin among them."""
 
     words: Words
@@ -41,11 +41,14 @@ class Reading(NamedTuple):
         """Whether such a hit comes first, or straight after fillers."""
         return any(hit.start <= self.without_fillers().start for hit in self.find(*prefixes))
 
-    def part(self, start: int, end: int) -> "Reading":
-        return Reading(self.words, self.languages, [hit for hit in self.hits if start <= hit.start < end], start, end)
+    def part(self, start: int, end: int) -> "ParsedText":
+        return ParsedText(
+            self.words, self.languages, [hit for hit in self.hits if start <= hit.start < end], start, end
+        )
 
-    def without_fillers(self) -> "Reading":
-        if not (fillers := self.find(_FILLERS)):
+    def without_fillers(self) -> "ParsedText":
+        fillers = self.find(_FILLERS)
+        if not fillers:
             return self
         start = self.start
         for hit in sorted(fillers, key=lambda hit: (hit.start, -hit.end)):
@@ -54,27 +57,29 @@ class Reading(NamedTuple):
         return self.part(min(start, self.end), self.end)
 
 
-def read(sentence: str, end_of: Reading | None = None) -> Reading:
-    """If the sentence may be the end of one already read, passing that saves matching most of it again."""
+def parse(sentence: str, end_of: ParsedText | None = None) -> ParsedText:
+    """Split a sentence into words and match its patterns. If it is the end of `end_of`, most hits are reused."""
     words = split_words(unicodedata.normalize("NFC", sentence[:MAX_MEMORY_CHARS]) + sentence[MAX_MEMORY_CHARS:])
     codes = detect(words)
     languages = [load(code) for code in codes]
     starts, hits = set(words.pauses), []
-    for hit in sorted((h for each in languages for h in each.openers.find(words, words.pauses)), key=lambda h: h.start):
+    openers = [hit for language in languages for hit in language.openers.find(words, words.pauses)]
+    for hit in sorted(openers, key=lambda hit: hit.start):
         if hit.name == "grammar.joints" or hit.start in starts:
             starts.update((hit.start, hit.end))
             hits.append(hit)
     fresh, known = None, []
-    if end_of and end_of.languages == codes and (shift := _place_in(end_of, words)):
+    shift = _suffix_offset(end_of, words) if end_of and end_of.languages == codes else 0
+    if end_of and shift:
         # Only the opening reads differently, as far as fillers carry the start of its clause.
         fresh = 1 + max((hit.end for hit in hits if hit.name == _FILLERS), default=0)
         later = (hit for hit in end_of.hits if hit.start >= shift + fresh and hit.name not in OPENERS)
         known = [PatternHit(name, start - shift, end - shift) for name, start, end in later]
     hits += [hit for language in languages for hit in language.patterns.find(words, starts, fresh)]
-    return Reading(words, codes, hits + known, 0, len(words.folded))
+    return ParsedText(words, codes, hits + known, 0, len(words.folded))
 
 
-def _place_in(whole: Reading, words: Words) -> int:
+def _suffix_offset(whole: ParsedText, words: Words) -> int:
     """How many words of `whole` come before `words`, if it ends with them, and otherwise 0."""
     shift = whole.end - len(words.folded)
     same = shift > whole.start and whole.words.folded[shift:] == words.folded
