@@ -9,7 +9,7 @@ import re
 from truemem.redact.labelled import labelled_secrets
 from truemem.redact.personal import holds_personal_data
 from truemem.redact.shapes import shaped_secrets
-from truemem.redact.words import MARK, lowered, narrowed
+from truemem.redact.words import MARK, lowercase, normalize_width
 
 __all__ = ["holds_personal_data", "holds_secret", "redact", "without_private"]
 
@@ -17,12 +17,12 @@ __all__ = ["holds_personal_data", "holds_secret", "redact", "without_private"]
 def redact(text: str) -> str:
     """Drop `<private>` text and put [REDACTED] in the place of each secret."""
     text = without_private(text)
-    marked = _marked(text)
+    marked = _replace_secrets(text)
     # A key that is joined to another secret has its own form only once that one has gone.
-    return marked if marked == text else _marked(marked)
+    return marked if marked == text else _replace_secrets(marked)
 
 
-def _marked(text: str) -> str:
+def _replace_secrets(text: str) -> str:
     parts = []
     done = 0
     for start, end in sorted(_secrets(text)):
@@ -38,8 +38,8 @@ def holds_secret(text: str) -> bool:
 
 
 def _secrets(text: str) -> list[tuple[int, int]]:
-    text = narrowed(text)
-    lower = lowered(text)
+    text = normalize_width(text)
+    lower = lowercase(text)
     return [*shaped_secrets(text, lower), *labelled_secrets(text, lower)]
 
 

@@ -39,7 +39,7 @@ def _labels(ascii_only: bool) -> tuple[tuple[str, str], ...]:
 
 
 def labelled_secrets(text: str, lower: str) -> Iterator[Span]:
-    """The spans of such secrets. `lower` is the text in lower case."""
+    """The spans of the secrets that follow or precede a label. `lower` is the text in lower case."""
     for label, group in [entry for entry in _labels(lower.isascii()) if entry[0] in lower]:
         start = lower.find(label)
         while start >= 0:
@@ -58,16 +58,17 @@ def _labelled(text: str, start: int, end: int, group: str) -> Span | None:
 def _after_everyday_word(text: str, start: int, end: int) -> Span | None:
     """The value in "the key for mail is x". Such words mostly name other things, so it must look random."""
     is_word = not text[start - 1 : start].isalnum() and text.startswith((" ", ":"), end)
-    if not is_word or not (found := _find_value(text, end)):
+    found = _find_value(text, end) if is_word else None
+    if not found:
         return None
     span, quoted = _value_at(text, found[0], _REST_OF_VALUE)
     value = text[span[0] : span[1]]
     is_pin = found[1] and text[start:end].lower() == "pin" and value.isdigit() and len(value) >= 4
-    return _whole(text, span, quoted) if is_pin or _looks_random(value) else None
+    return _full_span(text, span, quoted) if is_pin or _looks_random(value) else None
 
 
 def _is_redacted(text: str, span: Span) -> bool:
-    """Stored text is redacted again whenever it is shown, and what is left round a mark is not a second secret."""
+    """Whether the span is only what an earlier redaction left. Stored text is redacted again whenever shown."""
     value = text[span[0] : span[1]]
     if value.endswith("=") and text.startswith((f'"{MARK}', f"'{MARK}"), span[1]):
         return True
@@ -80,12 +81,12 @@ def _assigned(text: str, start: int, end: int, group: str) -> Span | None:
     if not match:
         return None
     suffix = match[1].lower()
-    if (suffix and group == "name_only") or _describes(suffix):
+    if (suffix and group == "name_only") or _is_descriptive(suffix):
         return None
     tight = match[3] == "=" and not match[2] and not match[4]
     span, quoted = _value_at(text, match.end(), _REST_OF_PARAMETER if tight else _REST_OF_VALUE)
     value = text[span[0] : span[1]]
-    if not _is_possible(value) or (not quoted and _is_variable(value)):
+    if not _may_be_secret(value) or (not quoted and _is_variable(value)):
         return None
     label = text[start:end].lower()
     in_capitals = text[start:end].isupper()
@@ -98,7 +99,7 @@ def _assigned(text: str, start: int, end: int, group: str) -> Span | None:
     else:
         plain = suffix != "s" and _ends_clause(text, span[1]) and not _is_adjective(value)
         secret = quoted or tight or _looks_like_password(value) or plain
-    return _whole(text, span, quoted) if secret else None
+    return _full_span(text, span, quoted) if secret else None
 
 
 def _stated(text: str, start: int, end: int, group: str) -> Span | None:
@@ -107,7 +108,7 @@ def _stated(text: str, start: int, end: int, group: str) -> Span | None:
         return None
     ending = re.compile(r"[^\W\d_\u0900-\U0010ffff]{0,12}+|").match(text, end) if text[end - 1] < "\u0900" else None
     inflection = ending[0].lower() if ending else ""
-    if len(inflection) > 4 or _describes(inflection) or text.startswith(_INSIDE_CODE, end + len(inflection)):
+    if len(inflection) > 4 or _is_descriptive(inflection) or text.startswith(_INSIDE_CODE, end + len(inflection)):
         return None
     found = _find_value(text, end + len(inflection))
     if not found:
@@ -115,16 +116,17 @@ def _stated(text: str, start: int, end: int, group: str) -> Span | None:
     position, copula = found
     span, quoted = _value_at(text, position, _REST_OF_VALUE)
     value = text[span[0] : span[1]]
-    if not _is_possible(value) or _is_variable(value) or value.startswith(("-", "(", "#")):
+    if not _may_be_secret(value) or _is_variable(value) or value.startswith(("-", "(", "#")):
         return None
     if group == "token":
-        return _whole(text, span, quoted) if _looks_like_token(value) and " " not in value else None
+        return _full_span(text, span, quoted) if _looks_like_token(value) and " " not in value else None
     flag = text[max(start - 20, 0) : end].rpartition(" ")[2].startswith("--") and position == end + 1
     closed = text[span[1] : span[1] + 8].lstrip(" ").startswith(tuple(words("closing"))) and value.isascii()
-    plain = (closed or (copula and _ends_clause(text, span[1]))) and inflection != "s" and not _is_adjective(value)
+    at_end = closed or (copula and _ends_clause(text, span[1]))
+    plain = at_end and inflection != "s" and not _is_adjective(value)
     literal = quoted and (copula or text[position] != "`")
     secret = _looks_like_password(value) or plain or literal or (flag and _ends_argument(text, span[1]))
-    return _whole(text, span, quoted) if secret else None
+    return _full_span(text, span, quoted) if secret else None
 
 
 def _beside(text: str, end: int, group: str) -> Span | None:
@@ -149,17 +151,17 @@ def _named_afterwards(text: str, start: int, end: int, group: str) -> Span | Non
 
 
 def _is_unmistakable(value: str, group: str) -> bool:
-    """Where the wording is loose, the value must look the part: letters with digits, and no commit hash or UUID."""
+    """Whether it is a secret even where the wording is loose: letters with digits, and no commit hash or UUID."""
     shortest = 8 if group == "password" else 16
     is_mixed = any(map(str.isdigit, value)) and any(map(str.isalpha, value))
     is_id = re.fullmatch(
         r"[0-9a-f]{7,12}|[0-9a-f]{40}|[0-9a-f]{8}-[0-9a-f-]{27}|.*[/=].*|[a-z]+(?:_[a-z]+)+[0-9]?", value
     )
-    return len(value) >= shortest and is_mixed and not is_id and _is_possible(value)
+    return len(value) >= shortest and is_mixed and not is_id and _may_be_secret(value)
 
 
 def _find_value(text: str, position: int) -> tuple[int, bool] | None:
-    """Walk over "for the staging database is now". Gives where the value starts, and whether an "is" led to it."""
+    """Where the value starts, after words like "for the staging database is now", and whether an "is" led to it."""
     copula = linked = qualified = False
     if aside := re.compile(_ASIDE).match(text, position):
         position = aside.end()
@@ -187,7 +189,7 @@ def _find_value(text: str, position: int) -> tuple[int, bool] | None:
 
 
 def _is_qualifier(text: str, word: str, position: int) -> bool:
-    """Tells "the password to the server is x" from "change the password to x"."""
+    """Whether the word qualifies the label, as in "the password to the server", not "set the password to x"."""
     if word not in words("connector"):
         return False
     following = text[position : position + 100].split(maxsplit=1)
@@ -196,7 +198,8 @@ def _is_qualifier(text: str, word: str, position: int) -> bool:
 
 def _value_at(text: str, start: int, pattern: str) -> tuple[Span, bool]:
     """The span of the value that starts here, or of its first 200 characters, and whether it is in quotes."""
-    start += text.startswith('\\"', start)
+    if text.startswith('\\"', start):
+        start += 1
     closer = _QUOTES.get(text[start : start + 1])
     if closer:
         start += 1
@@ -211,14 +214,14 @@ def _value_at(text: str, start: int, pattern: str) -> tuple[Span, bool]:
     return (start, start + len(value)), False
 
 
-def _whole(text: str, span: Span, quoted: bool) -> Span:
+def _full_span(text: str, span: Span, quoted: bool) -> Span:
     """Extend a value that was cut short for judging."""
     rest = re.compile(_REST_OF_VALUE).match(text, span[1]) if not quoted and span[1] - span[0] > 190 else None
     return (span[0], rest.end()) if rest else span
 
 
-def _describes(suffix: str) -> bool:
-    """`password_file` and `tokenizer` are about secrets, and hold none."""
+def _is_descriptive(suffix: str) -> bool:
+    """Whether the suffix makes a name that is only about secrets, like `password_file` or `tokenizer`."""
     return bool(suffix) and suffix.removeprefix("s").lstrip("_-").startswith(tuple(words("descriptive")))
 
 
@@ -231,8 +234,8 @@ def _ends_argument(text: str, position: int) -> bool:
     return _ends_clause(text, position) or text.startswith((" -", "`", " \\", " |", " &"), position)
 
 
-def _is_possible(value: str) -> bool:
-    """Not a reference, a quantity, the name of a technology or a word that describes secrets."""
+def _may_be_secret(value: str) -> bool:
+    """Whether it is not a reference, a quantity, the name of a technology or a word that describes secrets."""
     lower = value.lower()
     return not (
         len(value) < 3
@@ -245,7 +248,7 @@ def _is_possible(value: str) -> bool:
 
 
 def _is_variable(value: str) -> bool:
-    """A name such as `db_password` or `userToken`."""
+    """Whether it is a name such as `db_password` or `userToken`."""
     is_name = re.fullmatch(r"[a-z]+(?:_[a-z]+)+|[a-z]+(?:[A-Z][a-z]+)+", value) is not None
     return is_name and any(part in value.lower() for part in ("pass", "pwd", "token", "key", "hash", "value", "input"))
 
@@ -255,17 +258,17 @@ def _is_adjective(value: str) -> bool:
 
 
 def _looks_like_password(value: str) -> bool:
-    """No word of any language is spelled like this."""
+    """Whether it holds a digit or a symbol, as no word of any language does."""
     return len(value) >= 4 and any(char.isdigit() or char in "!@#$%^&*+=?" for char in value)
 
 
 def _looks_like_token(value: str) -> bool:
     if any(char.isdigit() for char in value):
         return len(value) >= (12 if value.isdigit() else 6)
-    return len(value) >= 16 and value.isascii() and (value.isalpha() and not value.istitle())
+    return len(value) >= 16 and value.isascii() and value.isalpha() and not value.istitle()
 
 
 def _looks_random(value: str) -> bool:
-    """Both cases, with digits scattered among them, unlike `userId2` or `Ctrl+F5`."""
+    """Whether it has both cases, with digits scattered among them, unlike `userId2` or `Ctrl+F5`."""
     is_mixed = value != value.lower() and value != value.upper()
     return len(value) >= 8 and is_mixed and len(re.findall("[0-9]+", value)) > 1 and not re.search(r"[/:{\s]", value)

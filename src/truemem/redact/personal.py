@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from truemem.redact.words import lowered, narrowed, words
+from truemem.redact.words import lowercase, normalize_width, words
 
 _EMAIL = r"(?<![\w.+%/-])([\w.+%-]{1,64}+)@((?:[a-z0-9-]{1,63}+\.){1,6}[a-z]{2,24}+)(?![a-z0-9-]|:[\w~/]|/)"
 _SERVICE_ACCOUNTS = frozenset({"git", "hg", "root", "ubuntu", "ec2-user", "deploy", "noreply", "no-reply", "user"})
@@ -30,23 +30,22 @@ _NEARBY_CHARS = 40
 
 def holds_personal_data(text: str) -> bool:
     """Whether the text holds something that identifies or reaches a person."""
-    text = narrowed(text)
-    lower = lowered(text)
+    text = normalize_width(text)
+    lower = lowercase(text)
     if "@" in text and any(_is_mailbox(lower, match) for match in re.finditer(_EMAIL, lower)):
         return True
     if not any(digit in text for digit in "0123456789"):
         return False
-    return _holds_address(text, lower) or (
-        sum(map(text.count, "0123456789")) >= 6 and (_holds_number(text, lower) or _holds_identity(text, lower))
-    )
+    if _holds_address(text, lower):
+        return True
+    return sum(map(text.count, "0123456789")) >= 6 and (_holds_number(text, lower) or _holds_identity(text, lower))
 
 
 def _is_mailbox(lower: str, match: re.Match[str]) -> bool:
     before = lower[max(match.start() - _NEARBY_CHARS, 0) : match.start()]
     is_login = re.search(r"(?:\b(?:ssh|scp|sftp|rsync)(?: -\S+(?: \S+)?)* |://\S*)$", before)
-    return not (
-        is_login or match[1] in _SERVICE_ACCOUNTS or match[2] in _EXAMPLE_DOMAINS or match[2].endswith(_NOT_MAIL)
-    )
+    user, domain = match.groups()
+    return not (is_login or user in _SERVICE_ACCOUNTS or domain in _EXAMPLE_DOMAINS or domain.endswith(_NOT_MAIL))
 
 
 def _holds_number(text: str, lower: str) -> bool:
@@ -69,8 +68,10 @@ def _is_card(number: str, digits: str) -> bool:
     # A date and time run together, as in the name of a migration, passes the checksum one time in ten.
     if digits.startswith("20"):
         return False
-    luhn = (sum(divmod(int(digit) * (1 + place % 2), 10)) for place, digit in enumerate(reversed(digits)))
-    return sum(luhn) % 10 == 0
+    luhn = 0
+    for place, digit in enumerate(map(int, reversed(digits))):
+        luhn += sum(divmod(2 * digit, 10)) if place % 2 else digit
+    return luhn % 10 == 0
 
 
 def _holds_identity(text: str, lower: str) -> bool:

@@ -108,7 +108,7 @@ _LONG_RUN = rf"(?<![A-Za-z0-9+/_.\\-])[A-Za-z0-9+][A-Za-z0-9+/_-]{{{_RANDOM_CHAR
 
 
 def shaped_secrets(text: str, lower: str) -> Iterator[tuple[int, int]]:
-    """The spans of such secrets. `lower` is the text in lower case."""
+    """The spans of the secrets that have a known form or place. `lower` is the text in lower case."""
     for pattern in {pattern for clue, pattern in _CLUES if clue in lower}:
         for match in re.finditer(pattern, text):
             if not match.lastgroup:
@@ -120,16 +120,14 @@ def shaped_secrets(text: str, lower: str) -> Iterator[tuple[int, int]]:
 
 
 def is_reference(value: str) -> bool:
-    """A placeholder, variable, path or call: it says where a secret is, not what it is."""
+    """Whether it is a placeholder, variable, path or call, which only says where a secret is."""
     return not value or re.match(_REFERENCE, value) is not None
 
 
 def _looks_random(run: str) -> bool:
-    """Random base 64 moves between capitals, small letters and digits far more often than names and paths do."""
-    if (
-        run.startswith(("sha1-", "sha256-", "sha384-", "sha512-", "AAAA"))
-        or sum(map(run.count, "/_-")) > len(run) // 10
-    ):
+    """Whether it switches between capitals, small letters and digits as often as random base 64 does."""
+    is_public = run.startswith(("sha1-", "sha256-", "sha384-", "sha512-", "AAAA"))
+    if is_public or sum(map(run.count, "/_-")) > len(run) // 10:
         return False
     classes = [(char.isupper(), char.isdigit()) for char in run if char.isalnum()]
     return len(set(classes)) == 3 and sum(a != b for a, b in pairwise(classes)) >= 0.48 * len(run)

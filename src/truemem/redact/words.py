@@ -24,11 +24,11 @@ def words(group: str) -> frozenset[str]:
     return frozenset(word for language in _languages().values() for word in language.get(group, "").split("|") if word)
 
 
-def lowered(text: str) -> str:
+def lowercase(text: str) -> str:
     """Lower case, with every character left in its position. Only Turkish İ would grow."""
     return text.replace("İ", "i").lower()
 
 
-def narrowed(text: str) -> str:
+def normalize_width(text: str) -> str:
     """Full-width letters, and the digits of other scripts, as ASCII. Every character stays in its position."""
     return text if text.isascii() else text.translate(_NARROW)

@@ -8,7 +8,7 @@ from truemem.text.terms import terms
 
 #: A shorter stem, such as "run" for "running", is inside too many other words.
 _SHORTEST_STEM = 4
-_MOST_FRAGMENTS = 20
+_MAX_FRAGMENTS = 20
 _ACCENTS = re.compile("[\u0300-\u036f\u064b-\u065f]")
 
 
@@ -18,7 +18,7 @@ def folded(text: str) -> str:
 
 def fragments(query: str) -> tuple[str, ...]:
     """What a folded text must hold, one for each word. "Deploying" asks for no more than "deploy"."""
-    return tuple(dict.fromkeys(map(_without_ending, folded(query).split()[:_MOST_FRAGMENTS])))
+    return tuple(dict.fromkeys(map(_without_ending, folded(query).split()[:_MAX_FRAGMENTS])))
 
 
 def _without_ending(word: str) -> str:

@@ -16,7 +16,8 @@ _UNLESS_LOWER_CASE_FOLLOWS = ("etc.", '"', "”", ")")
 
 def split_sentences(text: str) -> list[str]:
     """The sentences of `text`, stripped. A line break always ends one; a full stop inside `code` never does."""
-    return [sentence for line in text.splitlines() for piece in _split_line(line) if (sentence := piece.strip())]
+    pieces = [piece.strip() for line in text.splitlines() for piece in _split_line(line)]
+    return [piece for piece in pieces if piece]
 
 
 def _split_line(line: str) -> list[str]:

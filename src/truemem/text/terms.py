@@ -54,7 +54,7 @@ def chunk_terms(chunk: str) -> tuple[str, ...]:
 
 
 def is_latin(word: str) -> bool:
-    """Stemming the other scripts' part of a word list takes a new process 15 ms, which most can do without."""
+    """Whether a word starts in the Latin script. Skipping a word list's other words saves a new process 15 ms."""
     return word < "\u0250"
 
 
@@ -81,7 +81,8 @@ def _chunk_terms(chunk: str) -> Iterator[str]:
             # Katakana spells sounds, so two characters say too little.
             yield from _grams(katakana.rstrip("ー"), 3)
         elif hangul:
-            if hangul not in _stop_words() and (root := re.sub(_KOREAN_ENDING, "", hangul)) not in _stop_words():
+            root = hangul if hangul in _stop_words() else re.sub(_KOREAN_ENDING, "", hangul)
+            if root not in _stop_words():
                 yield from _grams(root, 2)
         elif not hiragana:
             for word in _WORD.findall(other):
@@ -89,7 +90,7 @@ def _chunk_terms(chunk: str) -> Iterator[str]:
 
 
 def _word_terms(word: str) -> Iterator[str]:
-    """An identifier gives its parts and then itself, so `getUserId`, `get_user_id` and "user" all find it."""
+    """A word's terms. An identifier gives its parts and then itself, so `get_user_id` and "user" find `getUserId`."""
     if "'" in word:
         if word.casefold() in _stop_words():
             return
@@ -116,7 +117,7 @@ def _grams(run: str, size: int) -> list[str]:
 
 
 def _fold(text: str) -> str:
-    """Without accents and compatibility forms. Case stays, because it splits identifiers."""
+    """The text without accents and compatibility forms. Case stays, because it splits identifiers."""
     bare = re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text))
     return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
 
