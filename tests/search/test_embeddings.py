@@ -79,10 +79,10 @@ def test_neighbours_come_with_their_cosine(shop):
     assert nearest.cosine > other.cosine + 0.1
 
 
-def test_upkeep_alone_embeds_old_and_new_memories(shop):
+def test_maintenance_alone_embeds_old_and_new_memories(shop):
     for text, prompt in ((OFFLINE, PARAPHRASE), ("Dogs are welcome in the office", "can I bring my puppy?")):
         shop.add(text)
-        while shop.searcher.upkeep():
+        while shop.searcher.maintain():
             pass
         assert shop.found(prompt)[0] == text
 
@@ -128,7 +128,7 @@ def test_no_worker_starts_in_the_pause_after_a_stop(shop, caplog, monkeypatch):
     shop.set(embeddings_enabled=0)
     assert shop.found(PARAPHRASE) == []
     shop.set(embeddings_enabled=1)
-    assert shop.searcher.upkeep() and shop.searcher.upkeep()
+    assert shop.searcher.maintain() and shop.searcher.maintain()
     assert len(workers(caplog)) == 1
 
 

@@ -50,10 +50,10 @@ def test_a_new_start_loads_the_saved_index_and_catches_up(shop, caplog):
     assert builds(caplog) == 1
 
 
-def test_searching_writes_nothing_and_upkeep_saves(shop):
+def test_searching_writes_nothing_and_maintenance_saves(shop):
     shop.found("invoices")
     assert not shop.index_folder.exists()
-    assert shop.searcher.upkeep() is False
+    assert shop.searcher.maintain() is False
     assert (shop.index_folder / "bm25.index").exists()
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from truemem.models import Document
-from truemem.search.embeddings.embedder import Breaker
+from truemem.search.embeddings.embedder import CircuitBreaker
 from truemem.search.embeddings.vectors import Vectors
 from truemem.search.index import Index
 from truemem.text.terms import chunk_terms
@@ -11,7 +11,7 @@ from truemem.text.terms import chunk_terms
 
 def test_the_breaker_opens_at_three_failures_in_five_minutes_and_closes_again():
     now = 0
-    breaker = Breaker(lambda: now)
+    breaker = CircuitBreaker(lambda: now)
     for now in (0, 200, 301):  # noqa: B007
         breaker.stopped(failed=True)
     assert not breaker.is_open
@@ -24,7 +24,7 @@ def test_the_breaker_opens_at_three_failures_in_five_minutes_and_closes_again():
 
 def test_any_stop_is_followed_by_a_pause_of_a_second():
     now = 0
-    breaker = Breaker(lambda: now)
+    breaker = CircuitBreaker(lambda: now)
     assert breaker.delay == 0
     for _ in range(3):
         breaker.stopped(failed=False)
@@ -37,7 +37,7 @@ def test_the_shortlist_of_a_large_store_keeps_the_nearest_vector_after_packing()
     rows = random.normal(0, 25, (5000, 384)).clip(-127, 127).astype(np.int8)
     index = Index.build([Document(str(n), str(n), None, None, 0) for n in range(len(rows))], chunk_terms)
     vectors = Vectors(index, 384)
-    assert vectors.adopt(index.keys, rows) == len(rows)
+    assert vectors.fill(index.keys, rows) == len(rows)
     index.apply("0", None)
     index = index.packed()
     vectors.follow(index)

@@ -191,4 +191,4 @@ class Backfill:
                     self.result.replaced += status is Status.SUPERSEDED
                     self.result.updated += status is Status.ACTIVE
             # Or the next prompt would have to index it all.
-            workspace.searcher.upkeep()
+            workspace.searcher.maintain()

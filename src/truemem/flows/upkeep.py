@@ -30,7 +30,7 @@ class Upkeep:
 
     def step(self) -> bool:
         """One slice. True if more is left."""
-        return self.tend_store() or (self._workspace.is_searching and self._workspace.searcher.upkeep())
+        return self.tend_store() or (self._workspace.is_searching and self._workspace.searcher.maintain())
 
     def tend_store(self) -> bool:
         """The store's part of a slice. It gives way to any other writer."""

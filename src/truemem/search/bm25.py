@@ -8,12 +8,12 @@ import numpy as np
 
 from truemem.search.postings import Array, Postings
 from truemem.search.query import Part
-from truemem.search.vocabulary import other_words, specificity
+from truemem.search.vocabulary import specificity, synonyms_of
 
 K1 = 0.9
 B = 0.4
 
-#: The evidence that passes the floor. A telling word that few memories hold gives about 1, an everyday word 0.25.
+#: The evidence that passes the floor. A specific word that few memories hold gives about 1, an everyday word 0.25.
 FLOOR = 0.45
 #: A match must also have this share of the best one's score.
 FLOOR_SHARE = 0.5
@@ -25,7 +25,7 @@ _VARIANT_WEIGHT = 0.8
 _SYNONYM_WEIGHT = 0.55
 _SYNONYM_EVIDENCE = 0.7
 # A word that this many memories hold is not also looked for under other spellings and names.
-_ENOUGH_HOLDERS = 150
+_ENOUGH_MATCHES = 150
 _FLOOR_PER_TERM = 0.015
 _PARTS_WITH_VARIANTS = 12
 _POSTINGS_BUDGET = 3000
@@ -92,7 +92,7 @@ def match(postings: Postings, parts: Sequence[Part], visible: Visible, *, pool: 
     scores, evidence = np.zeros((2, len(slots)), np.float32)
     np.maximum.at(scores, places, np.concatenate([each.scores for each in found]))
     np.maximum.at(evidence, places, np.concatenate([each.evidence for each in found]))
-    best = np.sort(best_places(scores, pool))
+    best = np.sort(top_indices(scores, pool))
     return Matches(slots[best], scores[best], evidence[best], max(each.ideal for each in found))
 
 
@@ -128,8 +128,8 @@ def match_terms(
     return Matches(slots, scores, evidence / (FLOOR + _FLOOR_PER_TERM * min(len(query), 20)), ideal)
 
 
-def best_places(scores: Array, count: int) -> Array:
-    """The places of the `count` highest scores, in no order."""
+def top_indices(scores: Array, count: int) -> Array:
+    """The indices of the `count` highest scores, in no order."""
     return np.arange(len(scores)) if len(scores) <= count else scores.argpartition(-count)[-count:]
 
 
@@ -138,35 +138,33 @@ def _look_up(postings: Postings, query: Mapping[str, float], *, variants: bool) 
     scale = math.log(size + _UNSEEN_TEXTS)
     found, ideal = [], 0.0
     for word, emphasis in query.items():
-        telling = specificity(word)
-        weight = emphasis * (_COMMON_WORD_WEIGHT + (1 - _COMMON_WORD_WEIGHT) * telling)
+        specific = specificity(word)
+        weight = emphasis * (_COMMON_WORD_WEIGHT + (1 - _COMMON_WORD_WEIGHT) * specific)
         slots, counts = postings.find(word)
-        holders = len(slots)
-        ideal += weight * _idf(size, holders)
-        forms = [(slots, counts, 1.0, telling)]
-        if variants and telling and holders < _ENOUGH_HOLDERS:
-            synonyms = other_words(word, query, latin_only=postings.vocabulary.is_all_latin)
+        doc_count = len(slots)
+        ideal += weight * _idf(size, doc_count)
+        forms = [(slots, counts, 1.0, specific)]
+        if variants and specific and doc_count < _ENOUGH_MATCHES:
+            synonyms = synonyms_of(word, query, latin_only=postings.vocabulary.is_all_latin)
             if synonyms:
-                forms.append(
-                    (*postings.find_any(synonyms, besides=slots), _SYNONYM_WEIGHT, _SYNONYM_EVIDENCE * telling)
-                )
-            for other, likeness in postings.vocabulary.variants(word):
+                others, other_counts = postings.find_any(synonyms, besides=slots)
+                forms.append((others, other_counts, _SYNONYM_WEIGHT, _SYNONYM_EVIDENCE * specific))
+            for other, similarity in postings.vocabulary.variants(word):
                 if other not in query and (other,) not in synonyms:
-                    closeness = _VARIANT_WEIGHT * likeness**2
-                    forms.append((*postings.find(other), closeness, likeness**2 * min(telling, specificity(other))))
+                    closeness = _VARIANT_WEIGHT * similarity**2
+                    forms.append((*postings.find(other), closeness, similarity**2 * min(specific, specificity(other))))
         for slots, counts, closeness, proof in forms:
             if len(slots):
                 # A rare misspelling of a common word is no rarer than that word.
-                common = max(holders, len(slots))
+                common = max(doc_count, len(slots))
                 rarity = math.sqrt(max(0.0, 1 - math.log(common) / scale))
-                found.append(
-                    _QueryTerm(slots, counts, weight * closeness * _idf(size, common), emphasis * proof * rarity)
-                )
+                term_weight = weight * closeness * _idf(size, common)
+                found.append(_QueryTerm(slots, counts, term_weight, emphasis * proof * rarity))
     return found, ideal or 1.0
 
 
-def _idf(size: int, holders: int) -> float:
-    return math.log(1 + (size - holders + 0.5) / (holders + 0.5))
+def _idf(size: int, doc_count: int) -> float:
+    return math.log(1 + (size - doc_count + 0.5) / (doc_count + 0.5))
 
 
 def _damping(postings: Postings, slots: Array) -> Array:
@@ -198,7 +196,7 @@ def _accumulate(postings: Postings, terms: list[_QueryTerm], visible: Visible, p
     first[1:] = listed[1:] != listed[:-1]
     slots, groups = listed[first], first.cumsum() - 1
     scores = np.bincount(groups, gains) * visible(slots)
-    best = best_places(scores, pool)
+    best = top_indices(scores, pool)
     best.sort()
     best = best[scores.take(best) > 0]
     return slots.take(best), scores.take(best), np.bincount(groups, proofs.take(order)).take(best)

@@ -12,7 +12,7 @@ import numpy as np
 
 from truemem.models import Document
 from truemem.search.bm25 import Visible
-from truemem.search.postings import Analyser, Array, Postings, with_room
+from truemem.search.postings import Analyser, Array, Postings, with_capacity
 from truemem.search.snapshot import read_snapshot, write_snapshot
 
 # A slot's audience is twice its project's number, plus one for a candidate. Global is project 1.
@@ -75,7 +75,7 @@ class Index:
         return len(self.ids)
 
     @property
-    def loose(self) -> int:
+    def unpacked(self) -> int:
         """The number of slots added or killed since packing."""
         return self.size - self._packed_size + self.dead
 
@@ -104,7 +104,7 @@ class Index:
             slot = self._slots[memory_id] = self.size
             self.ids.append(memory_id)
             self.postings.add(term for chunk in document.text.split() for term in self.analyse(chunk))
-            self._columns = {name: with_room(column, self.size) for name, column in self._columns.items()}
+            self._columns = {name: with_capacity(column, self.size) for name, column in self._columns.items()}
         changed = False
         for column, value in zip(self._columns.values(), row, strict=True):
             changed |= bool(column[slot] != value)
@@ -112,7 +112,7 @@ class Index:
         return changed
 
     def packed(self) -> "Index":
-        if not self.loose:
+        if not self.unpacked:
             return self
         alive = self.alive
         columns = {name: column[: self.size][alive] for name, column in self._columns.items()}
@@ -122,7 +122,8 @@ class Index:
     def visible_to(self, project: str | None, *, candidates: bool) -> Visible:
         allowed = np.zeros(2 * (_GLOBAL + 1 + len(self._projects)), bool)
         for number in (_GLOBAL, self._projects.get(project or "", _GLOBAL)):
-            allowed[2 * number : 2 * number + 1 + candidates] = True
+            allowed[2 * number] = True
+            allowed[2 * number + 1] = candidates
         audiences = self._columns["audiences"]
         return lambda slots: allowed.take(audiences.take(slots))
 
@@ -130,7 +131,7 @@ class Index:
         """A number for the conversation that each slot comes from, or 0."""
         return self._columns["sessions"].take(slots)
 
-    def formed_together(self, slots: Array, others: Array, *, seconds: float) -> Array:
+    def created_together(self, slots: Array, others: Array, *, seconds: float) -> Array:
         """Whether each pair comes from one conversation, at about the same time."""
         sessions, times = self._columns["sessions"], self._columns["times"]
         own = sessions.take(slots)
@@ -147,4 +148,4 @@ class Index:
         if document.project is not None:
             project = self._projects.setdefault(document.project, _GLOBAL + 1 + len(self._projects))
         session = zlib.crc32((document.session or "").encode("utf-8", "replace"))
-        return 2 * project + document.candidate, session, document.created, text_key(document.text)
+        return 2 * project + int(document.candidate), session, document.created, text_key(document.text)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from truemem.search.bm25 import NO_MATCHES, Matches, Visible, best_places
+from truemem.search.bm25 import NO_MATCHES, Matches, Visible, top_indices
 from truemem.search.postings import Postings
 from truemem.search.query import Part
 
@@ -27,6 +27,6 @@ def match(postings: Postings, parts: Sequence[Part], visible: Visible, *, pool: 
     slots = np.flatnonzero(shared)
     slots = slots[visible(slots)]
     scores = shared[slots] / (len(words) + postings.lengths[slots] - shared[slots])
-    best = np.sort(best_places(scores, pool))
-    has_subject = any(part.has_subject for part in parts)
-    return Matches(slots[best], scores[best], scores[best] * (has_subject / FLOOR))
+    best = np.sort(top_indices(scores, pool))
+    scale = 1 / FLOOR if any(part.has_subject for part in parts) else 0.0
+    return Matches(slots[best], scores[best], scores[best] * scale)

@@ -20,7 +20,7 @@ log = logging.getLogger("truemem")
 _FORMAT = 1
 # Beyond this many changes, and a quarter of the index, building is quicker than applying them.
 _MANY_CHANGES = 2000
-_MAX_LOOSE_SLOTS = 4000
+_MAX_UNPACKED_SLOTS = 4000
 # A new process applies this many changes in about a millisecond.
 _CHANGES_WORTH_SAVING = 24
 
@@ -85,7 +85,7 @@ class LiveIndex:
     def save(self) -> None:
         def write(index: Index) -> None:
             self._index = index.packed()
-            self._index.save(self.path, store=self._store, recipe=_recipe(), change=self._change)
+            self._index.save(self.path, store=self._store, recipe=_format_id(), change=self._change)
             self._saved_change = self._change
 
         self.write_guarded(self.path, write)
@@ -106,7 +106,7 @@ class LiveIndex:
 
     def _load(self, store: str, change: int) -> Index | None:
         self._removals += 1
-        index, saved = Index.load(self.path, self._analyse, store=store, recipe=_recipe()) or (None, 0)
+        index, saved = Index.load(self.path, self._analyse, store=store, recipe=_format_id()) or (None, 0)
         self._change = self._saved_change = saved
         if saved > change:
             # Either another process has just saved, or the store was put back to an earlier state.
@@ -122,10 +122,10 @@ class LiveIndex:
             index.apply(memory_id, document)
         self._removals += index.dead - dead
         # Dead slots still count towards how common a term is.
-        return index.packed() if index.dead > index.size // 16 or index.loose > _MAX_LOOSE_SLOTS else index
+        return index.packed() if index.dead > index.size // 16 or index.unpacked > _MAX_UNPACKED_SLOTS else index
 
 
 @cache
-def _recipe() -> str:
+def _format_id() -> str:
     stop_words = Path(terms.__file__).with_name("stop_words.txt").read_bytes()
     return f"{_FORMAT}-{Stemmer.version()}-{zlib.crc32(stop_words):08x}"

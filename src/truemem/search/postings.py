@@ -20,7 +20,7 @@ _MAX_COUNT = 255
 _TEXTS_PER_BLOCK = 8192
 
 
-def with_room(array: Array, size: int) -> Array:
+def with_capacity(array: Array, size: int) -> Array:
     """`array`, or a longer copy of it padded with zeros, so that appending is cheap on average."""
     if size <= len(array):
         return array
@@ -48,18 +48,17 @@ class Postings:
     def build(cls, texts: list[str], analyse: Analyser) -> Self:
         numbers: dict[str, int] = {}
 
-        class Chunks(dict[str, tuple[int, ...]]):
+        class TermNumbers(dict[str, tuple[int, ...]]):
             def __missing__(self, chunk: str) -> tuple[int, ...]:
                 found = self[chunk] = tuple([numbers.setdefault(term, len(numbers)) for term in analyse(chunk)])
                 return found
 
-        numbered = Chunks().__getitem__
+        numbered = TermNumbers().__getitem__
         blocks = [np.zeros(0, np.int32)]
         sizes: list[int] = []
         for start in range(0, len(texts), _TEXTS_PER_BLOCK):
-            block = [
-                [*chain.from_iterable(map(numbered, text.split()))] for text in texts[start : start + _TEXTS_PER_BLOCK]
-            ]
+            batch = texts[start : start + _TEXTS_PER_BLOCK]
+            block = [[*chain.from_iterable(map(numbered, text.split()))] for text in batch]
             sizes += map(len, block)
             blocks.append(np.fromiter(chain.from_iterable(block), np.int32))
 
@@ -96,7 +95,7 @@ class Postings:
                     self.vocabulary.add(term)
             self._added[term][0].append(self.size)
             self._added[term][1].append(min(count, _MAX_COUNT))
-        self.lengths = with_room(self.lengths, self.size + 1)
+        self.lengths = with_capacity(self.lengths, self.size + 1)
         self.lengths[self.size] = len(counts)
         self.size += 1
         self._total_length += len(counts)

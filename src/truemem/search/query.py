@@ -33,8 +33,8 @@ class Part(NamedTuple):
         return any(map(specificity, self.terms))
 
 
-def parts_of(query: str) -> list[Part]:
-    """A short query whole; a long one by sentence, so that pasted text does not drown the request."""
+def split_query(query: str) -> list[Part]:
+    """Split a long query by sentence, so that pasted text does not drown the request. A short one stays whole."""
     if len(query) <= _WHOLE_CHARS:
         return [Part(query, terms(query))]
     if len(query) > 2 * _EDGE_CHARS + _MIDDLE_CHARS:
@@ -45,7 +45,8 @@ def parts_of(query: str) -> list[Part]:
     edges = {*pieces[:1], *pieces[-1:]}
     weights = {piece: _weight(piece, at_edge=piece in edges) for piece in pieces}
     likeliest = sorted(weights, key=weights.__getitem__, reverse=True)[:_MAX_PARTS]
-    return [Part(piece, found, weights[piece]) for piece in likeliest if (found := terms(piece))]
+    parts = [Part(piece, terms(piece), weights[piece]) for piece in likeliest]
+    return [part for part in parts if part.terms]
 
 
 def _cut(sentence: str) -> list[str]:
@@ -68,7 +69,8 @@ def _unusual_lines(text: str) -> list[str]:
     data = text.encode("utf-8", "replace")
     if data.count(b"\n") < len(data) // _MIDDLE_CHARS + 1:
         data = data.replace(b". ", b".\n")
-    lines, shapes = (each.split(b"\n", _MAX_SPLITS) for each in (data, data.translate(None, _DIGITS)))
+    lines = data.split(b"\n", _MAX_SPLITS)
+    shapes = data.translate(None, _DIGITS).split(b"\n", _MAX_SPLITS)
     repeats = Counter(shapes)
     examples = dict(zip(shapes, lines, strict=True))
     rarest = [examples[shape] for shape in sorted(repeats, key=repeats.__getitem__)[:_MAX_LINES]]

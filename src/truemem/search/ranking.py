@@ -1,4 +1,4 @@
-"""From matches to a ranking: what memories formed beside a hit, and what embeddings, add to it."""
+"""From matches to a ranking: adding what embeddings and the memories made beside a hit say."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from truemem.search.bm25 import Matches, Visible
 from truemem.search.index import Index
 from truemem.search.postings import Array
 
-# The share of a hit's score that goes to the memories formed this many places before or after it.
+# The share of a hit's score that goes to the memories made this many places before or after it.
 _OFFSETS = np.array([-2, -1, 1, 2])
 _SHARES = np.array([0.25, 0.35, 0.35, 0.25])
 # The share of the best score in a conversation that goes to its other hits.
@@ -46,14 +46,14 @@ def lexical(matches: Matches) -> Ranking:
     return Ranking(matches.slots, matches.scores / matches.ideal, matches.relevant)
 
 
-def hybrid(matches: Matches, cosines: Array, *, legible: bool) -> Ranking:
+def hybrid(matches: Matches, cosines: Array, *, supported: bool) -> Ranking:
     """Cosine plus the share of the query's words that a memory covers. A cosine is NaN until a memory is embedded."""
     coverage = matches.scores / matches.ideal
     known = np.where(np.isnan(cosines), np.minimum(coverage, 1), cosines).clip(min=0)
     scores = known + _COVERAGE_WEIGHT * coverage
     passing = matches.relevant
     background = np.sort(known)[-_BACKGROUND_RANK] if len(known) >= _BACKGROUND_RANK else 0
-    if legible:
+    if supported:
         passing &= ~(cosines < _UNRELATED_COSINE)
         passing |= cosines >= max(COSINE_FLOOR, background + _BACKGROUND_MARGIN)
     passing &= scores >= _HYBRID_FLOOR_SHARE * scores.max(initial=0, where=passing)
@@ -61,10 +61,10 @@ def hybrid(matches: Matches, cosines: Array, *, legible: bool) -> Ranking:
 
 
 def with_context(ranking: Ranking, index: Index, visible: Visible) -> Ranking:
-    """Statements made together tend to share a subject that only one of them names."""
+    """Share each hit's score with the memories made beside it, which often have a subject that only it names."""
     hits = ranking.slots[:, None]
     beside = (hits + _OFFSETS).clip(0, index.size - 1)
-    linked = index.formed_together(hits, beside, seconds=_TOGETHER_SECONDS) & (beside == hits + _OFFSETS)
+    linked = index.created_together(hits, beside, seconds=_TOGETHER_SECONDS) & (beside == hits + _OFFSETS)
     linked &= visible(beside)
     if not linked.any():
         return ranking
@@ -76,8 +76,8 @@ def with_context(ranking: Ranking, index: Index, visible: Visible) -> Ranking:
     return Ranking(slots, scores, relevant)
 
 
-def likeness(matches: Matches, index: Index, term_count: int) -> Matches:
-    """How like each match is to a statement of `term_count` terms. Its other terms count against it."""
+def similarity(matches: Matches, index: Index, term_count: int) -> Matches:
+    """Score each match by its similarity to a statement of `term_count` terms. Its other terms count against it."""
     covered = np.minimum(matches.scores / matches.ideal, 1)
     others = np.maximum(index.postings.lengths[matches.slots] / max(1, term_count) - covered, 0)
     return matches._replace(scores=matches.scores / (1 + _OTHER_TERMS_PENALTY * others))

@@ -18,12 +18,12 @@ from truemem.search.embeddings.vectors import drop_removed
 from truemem.search.index import Index, text_key
 from truemem.search.live_index import DocumentSource, LiveIndex
 from truemem.search.postings import Array
-from truemem.search.query import Part, parts_of
+from truemem.search.query import Part, split_query
 from truemem.settings import Settings
 from truemem.text.terms import chunk_terms, terms
 
 if TYPE_CHECKING:
-    from truemem.search.embeddings.embedder import Breaker
+    from truemem.search.embeddings.embedder import CircuitBreaker
     from truemem.search.embeddings.semantic import SemanticSearch
 
 __all__ = ["DocumentSource", "Hit", "Neighbour", "Searcher"]
@@ -54,7 +54,7 @@ class Neighbour(NamedTuple):
 
 
 class Searcher:
-    """Follows a store. Searching never writes a file, so it is safe inside the store's transactions."""
+    """Searches a store and follows its changes. Searching writes no file, so it is safe inside a transaction."""
 
     def __init__(self, source: DocumentSource, *, folder: Path, models: Path, settings: Callable[[], Settings]) -> None:
         self._source = source
@@ -63,10 +63,10 @@ class Searcher:
         self._jaccard = False
         self._live = LiveIndex(source, folder / "bm25.index", chunk_terms)
         self._semantic: SemanticSearch | None = None
-        self._breaker: Breaker | None = None
+        self._breaker: CircuitBreaker | None = None
         self._save_fault: str | None = None
         self._next_save = 0.0
-        self._has_kept_up = False
+        self._has_maintained = False
 
     @property
     def embeddings_in_use(self) -> bool:
@@ -77,19 +77,19 @@ class Searcher:
 
     def search(self, query: str, *, project: str | None, limit: int, floor: bool = False) -> list[Hit]:
         """The active memories that are global or the project's, best first. With `floor`, only relevant ones."""
-        index, parts = self._current(), parts_of(query)
+        index, parts = self._current(), split_query(query)
         on_subject = [part for part in parts if part.has_subject]
         if limit <= 0 or not index.size or not query.strip() or (floor and not on_subject):
             return []
         visible = index.visible_to(project, candidates=False)
-        # Only embeddings and the memories formed beside a hit can lift a match from far down.
+        # Only embeddings and the memories made beside a hit can lift a match from far down.
         pool = max(0 if floor and not self._semantic else _SEARCH_POOL, 2 * limit)
         matches = (jaccard if self._jaccard else bm25).match(index.postings, parts, visible, pool=pool)
         ranked = ranking.lexical(matches)
-        if found := self._by_meaning((on_subject or parts)[:_EMBEDDED_PARTS], matches, index, visible, pool):
-            matches, cosines, legible = found
-            ranked = ranking.hybrid(matches, cosines, legible=legible and bool(on_subject))
-        # What is formed beside a hit never passes the floor for that, so a prompt need not wait for it.
+        if found := self._semantic_matches((on_subject or parts)[:_EMBEDDED_PARTS], matches, index, visible, pool):
+            matches, cosines, supported = found
+            ranked = ranking.hybrid(matches, cosines, supported=supported and bool(on_subject))
+        # What is made beside a hit never passes the floor for that, so a prompt need not wait for it.
         if not (self._jaccard or floor):
             ranked = ranking.with_context(ranked, index, visible)
         best = ranked.best(limit, floor=floor)
@@ -108,12 +108,12 @@ class Searcher:
         else:
             own = dict.fromkeys(statement.terms, 1.0)
             query = dict.fromkeys(terms(" ".join(hints)), _HINT_WEIGHT) | own
-            matches = ranking.likeness(bm25.match_terms(index.postings, query, visible, pool=pool), index, len(own))
+            matches = ranking.similarity(bm25.match_terms(index.postings, query, visible, pool=pool), index, len(own))
         ranked, cosine_of = ranking.lexical(matches), {}
-        if found := self._by_meaning([statement], matches, index, visible, pool):
-            matches, cosines, legible = found
-            ranked = ranking.hybrid(matches, cosines, legible=legible)
-            known = ~np.isnan(cosines) & legible
+        if found := self._semantic_matches([statement], matches, index, visible, pool):
+            matches, cosines, supported = found
+            ranked = ranking.hybrid(matches, cosines, supported=supported)
+            known = ~np.isnan(cosines) & supported
             cosine_of = dict(zip(matches.slots[known].tolist(), cosines[known].clip(-1, 1).tolist(), strict=True))
         # The same text comes first even if it has no terms at all.
         same = np.flatnonzero(index.keys == text_key(text))
@@ -130,21 +130,22 @@ class Searcher:
             try:
                 self._semantic.finish()
             finally:
-                if self._semantic.worth_saving(at_all=True):
+                if self._semantic.worth_saving(final=True):
                     self._save(self._semantic.save)
 
-    def upkeep(self) -> bool:
-        """One short slice of background work. True if more is left."""
+    def maintain(self) -> bool:
+        """Do one short slice of background work. True if more is left."""
         self._current()
         if self._live.worth_saving() and self._save(self._live.save):
             return self._semantic is not None
         if self._semantic is None:
             return False
         # A command does one slice as it ends, and should not start a worker only to stop it.
-        first, self._has_kept_up = not self._has_kept_up, True
+        first = not self._has_maintained
+        self._has_maintained = True
         if first or self._semantic.step():
             return True
-        if self._semantic.worth_saving(at_all=False):
+        if self._semantic.worth_saving(final=False):
             self._save(self._semantic.save)
         return False
 
@@ -161,9 +162,8 @@ class Searcher:
                 break
             except OSError as error:
                 if not attempts_left:
-                    raise StoreError(
-                        f"cannot clear the search index: {error.strerror}. Delete {self._folder}"
-                    ) from error
+                    message = f"cannot clear the search index: {error.strerror}. Delete {self._folder}"
+                    raise StoreError(message) from error
                 # Windows refuses while another process reads the file.
                 time.sleep(0.05)
         self._save(self._live.save)
@@ -200,10 +200,10 @@ class Searcher:
         if self._semantic:
             self._semantic.live = self._live
         elif model is not None:
-            from truemem.search.embeddings.embedder import Breaker
+            from truemem.search.embeddings.embedder import CircuitBreaker
             from truemem.search.embeddings.semantic import SemanticSearch
 
-            self._breaker = self._breaker or Breaker()
+            self._breaker = self._breaker or CircuitBreaker()
             self._semantic = SemanticSearch(
                 model, self._source, self._live, folder=self._folder, models=self._models, breaker=self._breaker
             )
@@ -212,26 +212,28 @@ class Searcher:
         semantic, self._semantic = self._semantic, None
         if semantic:
             semantic.close()
-            if save and semantic.worth_saving(at_all=False):
+            if save and semantic.worth_saving(final=False):
                 self._save(semantic.save)
 
-    def _by_meaning(
+    def _semantic_matches(
         self, parts: Sequence[Part], matches: Matches, index: Index, visible: Visible, pool: int
     ) -> tuple[Matches, Array, bool] | None:
         """The matches joined by the slots nearest in meaning, their cosines, and whether the model read the query."""
-        embedded = self._semantic and parts and self._semantic.embed([part.text for part in parts], index)
-        if not embedded:
+        if self._semantic is None or not parts:
+            return None
+        embedded = self._semantic.embed([part.text for part in parts], index)
+        if embedded is None:
             return None
         vectors, embeddings = embedded
-        legible = any(each.legible for each in embeddings)
-        used = [(each, part) for each, part in zip(embeddings, parts, strict=True) if each.legible or not legible]
+        supported = any(each.supported for each in embeddings)
+        used = [(each, part) for each, part in zip(embeddings, parts, strict=True) if each.supported or not supported]
         queries = np.array([each.vector for each, _ in used])
         slots = np.union1d(matches.slots, vectors.nearest(queries, visible(np.arange(index.size)), pool))
         cosines = (vectors.cosines(queries, slots) * [part.weight for _, part in used]).max(axis=1)
-        return matches.at(slots), np.where(vectors.present[slots], cosines, np.nan), legible
+        return matches.at(slots), np.where(vectors.present[slots], cosines, np.nan), supported
 
     def _save(self, save: Callable[[], None]) -> bool:
-        """Files only make the next start quicker, so a full disk or a read-only folder is no reason to fail."""
+        """Run `save`, and say whether it worked. The files are a cache, so a failure is noted and not raised."""
         if time.monotonic() < self._next_save:
             return False
         try:

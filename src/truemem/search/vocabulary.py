@@ -12,24 +12,23 @@ Word = tuple[str, ...]
 
 SMALL_TALK = 0.0
 EVERYDAY = 0.25
-TELLING = 1.0
+SPECIFIC = 1.0
 
 _MIN_ROOT = 6
 _MAX_ENDING = 4
 _MAX_VARIANTS = 4
-_MIN_LIKENESS = 0.6
+_MIN_SIMILARITY = 0.6
 _MIN_SHARED = 4
 _MIN_PART = 5
-_PART_LIKENESS = 0.75
+_PART_SIMILARITY = 0.75
 _NEARBY_TERMS = 6
 _VOWELS = "aeiouy"
 
 
 def specificity(term: str) -> float:
     """How much sharing this term says about two texts, before any counting."""
-    return _listed(is_latin(term)).get(
-        term, EVERYDAY if len(term) == 1 or (len(term) == 2 and term.isdigit()) else TELLING
-    )
+    is_short = len(term) == 1 or (len(term) == 2 and term.isdigit())
+    return _listed(is_latin(term)).get(term, EVERYDAY if is_short else SPECIFIC)
 
 
 @cache
@@ -40,7 +39,7 @@ def _listed(latin: bool) -> dict[str, float]:
     return {term: value for word, value in words if is_latin(word) is latin for term in terms(word)}
 
 
-def other_words(term: str, query: Collection[str], *, latin_only: bool) -> list[Word]:
+def synonyms_of(term: str, query: Collection[str], *, latin_only: bool) -> list[Word]:
     """The words that mean the same as the query's word that begins with `term`, and are not in the query."""
     for root in (term, *(term[:-cut] for cut in range(1, min(_MAX_ENDING, len(term) - _MIN_ROOT) + 1))):
         for word, group in _glossary(latin_only and is_latin(term)).get(root, ()):
@@ -87,7 +86,7 @@ class Vocabulary:
             self._long += f"{term}\n"
 
     def variants(self, term: str) -> list[tuple[str, float]]:
-        """The few other terms most like this one, each with a likeness below 1."""
+        """The few other terms most like this one, each with a similarity below 1."""
         if not term.isalpha() and term.isascii():
             return []
         found = self._compounds(term) | self._same_beginning(term)
@@ -105,18 +104,18 @@ class Vocabulary:
         nearby += [term[:end] for end in range(_MIN_PART, len(term) - 2) if self._has(term[:end])]
         found = {}
         for other in nearby:
-            if other.startswith(beginning) and (likeness := _likeness(term, other)) >= _MIN_LIKENESS:
-                found[other] = likeness
+            if other.startswith(beginning) and (similarity := _similarity(term, other)) >= _MIN_SIMILARITY:
+                found[other] = similarity
         return found
 
     def _compounds(self, term: str) -> dict[str, float]:
         if len(term) < _MIN_PART:
             return {}
         endings = (term[start:] for start in range(3, len(term) - _MIN_PART + 1))
-        found = {ending: _PART_LIKENESS for ending in endings if self._has(ending)}
+        found = {ending: _PART_SIMILARITY for ending in endings if self._has(ending)}
         at = -1
         while len(found) < _MAX_VARIANTS and (at := self._long.find(f"{term}\n", at + 1)) >= 0:
-            found[self._long[self._long.rfind("\n", 0, at) + 1 : at + len(term)]] = _PART_LIKENESS
+            found[self._long[self._long.rfind("\n", 0, at) + 1 : at + len(term)]] = _PART_SIMILARITY
         return found
 
     def _has(self, term: str) -> bool:
@@ -128,17 +127,17 @@ def _may_be_compound(term: str) -> bool:
     return len(term) >= _MIN_PART + 3 and term.isalpha()
 
 
-def _likeness(first: str, second: str) -> float:
+def _similarity(first: str, second: str) -> float:
     """The share of two terms that is their common beginning, counted for less when that is short."""
     shorter = min(len(first), len(second))
     shared = 0
     while shared < shorter and first[shared] == second[shared]:
         shared += 1
-    likeness = 2 * shared / (len(first) + len(second))
+    similarity = 2 * shared / (len(first) + len(second))
     if first[0] >= "\u3400":
-        return likeness
+        return similarity
     if shared >= _MIN_PART:
-        return max(likeness, _PART_LIKENESS) if shared == shorter else likeness
+        return max(similarity, _PART_SIMILARITY) if shared == shorter else similarity
     if len(first) == len(second) == shared + 1 and first[-1] in _VOWELS and second[-1] in _VOWELS:
-        return likeness
-    return 0.85 * likeness if shared >= _MIN_SHARED else 0.0
+        return similarity
+    return 0.85 * similarity if shared >= _MIN_SHARED else 0.0

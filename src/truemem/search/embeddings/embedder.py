@@ -30,7 +30,7 @@ DEBOUNCE_SECONDS = 1
 
 _HUNG_SECONDS = 30
 _LOAD_SECONDS = 120
-_QUIET_AND_SMALL = {"ORT_DISABLE_TELEMETRY": "1", "TOKENIZERS_PARALLELISM": "false", "OPENBLAS_NUM_THREADS": "1"}
+_WORKER_ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "TOKENIZERS_PARALLELISM": "false", "OPENBLAS_NUM_THREADS": "1"}
 
 Message = dict[str, Any]
 
@@ -39,10 +39,10 @@ class Embedding(NamedTuple):
     key: int
     vector: Array
     #: The model seems to know the text's language. If not, all text in that language looks alike to it.
-    legible: bool
+    supported: bool
 
 
-class Breaker:
+class CircuitBreaker:
     """Decides when a worker may be started again."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
@@ -73,7 +73,7 @@ class WorkerProcess:
         # -P keeps the current folder, which is the user's repository, out of the worker's imports.
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "truemem.search.embeddings.worker", model, str(models.absolute())],
-            env=os.environ | _QUIET_AND_SMALL,
+            env=os.environ | _WORKER_ENVIRONMENT,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if show_progress else subprocess.DEVNULL,
@@ -126,7 +126,7 @@ class WorkerProcess:
 
 
 class Embedder:
-    def __init__(self, model: str, models: Path, fault_file: Path, breaker: Breaker) -> None:
+    def __init__(self, model: str, models: Path, fault_file: Path, breaker: CircuitBreaker) -> None:
         #: Tells one model's vectors from another's. None until the worker is ready.
         self.fingerprint: int | None = None
         self.dimensions = 0
@@ -181,9 +181,9 @@ class Embedder:
             if "vector" in message:
                 self.waiting.discard(message["key"])
                 vector = np.frombuffer(bytes.fromhex(message["vector"]), np.int8)
-                answers.append(Embedding(message["key"], vector, message["legible"]))
+                answers.append(Embedding(message["key"], vector, message["supported"]))
             else:
-                self._note(message)
+                self._handle_status(message)
         if self._worker and (self.waiting or not self.ready) and time.monotonic() > self._give_up_at:
             self._fail("the worker stopped answering. Run `truemem embed` to try it again")
         return answers
@@ -210,7 +210,7 @@ class Embedder:
         except (InputError, OSError) as error:
             return str(error)
 
-    def _note(self, message: Message) -> None:
+    def _handle_status(self, message: Message) -> None:
         if "ready" in message:
             self.fingerprint, self.dimensions = message["ready"], message["dimensions"]
             with suppress(OSError):

@@ -76,6 +76,6 @@ def _download(model: str, folder: Path) -> Path:
 
 
 def _weight_names() -> tuple[str, ...]:
-    """Smallest first, as Xenova and sentence-transformers name them."""
+    """The names of weight files, smallest first, as Xenova and sentence-transformers name them."""
     tuned = "qint8_arm64" if platform.machine().lower() in ("arm64", "aarch64") else "quint8_avx2"
     return "onnx/model_quantized.onnx", f"onnx/model_{tuned}.onnx", "onnx/model.onnx", "model.onnx"

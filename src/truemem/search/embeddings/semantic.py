@@ -10,7 +10,7 @@ import numpy as np
 
 from truemem.files import file_stamp
 from truemem.models import MAX_MEMORY_CHARS
-from truemem.search.embeddings.embedder import Breaker, Embedder, Embedding
+from truemem.search.embeddings.embedder import CircuitBreaker, Embedder, Embedding
 from truemem.search.embeddings.vectors import Vectors
 from truemem.search.index import Index, text_key
 from truemem.search.live_index import DocumentSource, LiveIndex
@@ -26,7 +26,14 @@ _RECENT_QUERIES = 64
 
 class SemanticSearch:
     def __init__(
-        self, model: str, source: DocumentSource, live: LiveIndex, *, folder: Path, models: Path, breaker: Breaker
+        self,
+        model: str,
+        source: DocumentSource,
+        live: LiveIndex,
+        *,
+        folder: Path,
+        models: Path,
+        breaker: CircuitBreaker,
     ) -> None:
         self.model = model
         self.live = live
@@ -73,7 +80,7 @@ class SemanticSearch:
         return self._vectors, [self._recent[key] for key in keys]
 
     def step(self, *, show_progress: bool = False) -> bool:
-        """A moment's work towards a vector for every memory. True if more is left."""
+        """Do a moment's work towards a vector for every memory. True if more is left."""
         embedder = self._embedder
         embedder.start(show_progress=show_progress)
         if not embedder.running:
@@ -93,17 +100,18 @@ class SemanticSearch:
 
     def finish(self) -> None:
         """Download the model and embed every memory, with progress bars if a person is watching."""
-        watched = sys.stderr is not None and sys.stderr.isatty()
-        while (more := self.step(show_progress=watched)) and not self._embedder.ready:
-            pass
-        if more and watched:
+        interactive = sys.stderr is not None and sys.stderr.isatty()
+        more = self.step(show_progress=interactive)
+        while more and not self._embedder.ready:
+            more = self.step(show_progress=interactive)
+        if more and interactive:
             self._finish_with_bar()
         while more and self.step():
             pass
 
-    def worth_saving(self, *, at_all: bool) -> bool:
+    def worth_saving(self, *, final: bool) -> bool:
         # The file is written whole, so a large one waits for more new vectors than a small one.
-        return self._vectors is not None and self._unsaved > (0 if at_all else self._vectors.index.size // 200)
+        return self._vectors is not None and self._unsaved > (0 if final else self._vectors.index.size // 200)
 
     def save(self) -> None:
         vectors, fingerprint = self._vectors, self._fingerprint
@@ -153,9 +161,10 @@ class SemanticSearch:
         self._vectors.follow(index)
         if len(self._missing(self._vectors)):
             self._read_file(self._vectors, self._fingerprint)
-            if known := [*answers, *self._recent.values()]:
+            known = [*answers, *self._recent.values()]
+            if known:
                 keys, rows, _ = zip(*known, strict=True)
-                self._unsaved += self._vectors.adopt(np.array(keys, np.int64), np.array(rows))
+                self._unsaved += self._vectors.fill(np.array(keys, np.int64), np.array(rows))
 
     def _read_file(self, vectors: Vectors, fingerprint: int) -> None:
         """Take in what this or another process has saved."""

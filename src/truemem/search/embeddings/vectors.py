@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from truemem.search.bm25 import best_places
+from truemem.search.bm25 import top_indices
 from truemem.search.index import Index
-from truemem.search.postings import Array, with_room
+from truemem.search.postings import Array, with_capacity
 from truemem.search.snapshot import read_snapshot, write_snapshot
 
 # Above this many vectors, their sign bits choose the few whose cosine is worked out.
@@ -36,12 +36,12 @@ class Vectors:
             kept = self.index.keys[held], self._rows[held]
             self.index, self._scales = index, np.zeros_like(self._scales)
         self._rows, self._signs, self._scales = (
-            with_room(array, index.size) for array in (self._rows, self._signs, self._scales)
+            with_capacity(array, index.size) for array in (self._rows, self._signs, self._scales)
         )
         if kept:
-            self.adopt(*kept)
+            self.fill(*kept)
 
-    def adopt(self, keys: Array, rows: Array) -> int:
+    def fill(self, keys: Array, rows: Array) -> int:
         """Give these vectors to the slots that have their text and no vector. Returns the number of slots."""
         lacking = np.flatnonzero(~self.present)
         if not len(keys) or not len(lacking):
@@ -63,8 +63,8 @@ class Vectors:
         slots = np.flatnonzero(among & self.present)
         if len(slots) > max(_EXACT_UP_TO, count):
             distances = np.min([self._hamming(signs) for signs in _signs(queries)], axis=0)
-            slots = slots[best_places(-distances[slots].astype(np.int32), max(_SHORTLIST, count))]
-        nearest: Array = slots[best_places(self.cosines(queries, slots).max(axis=1), count)]
+            slots = slots[top_indices(-distances[slots].astype(np.int32), max(_SHORTLIST, count))]
+        nearest: Array = slots[top_indices(self.cosines(queries, slots).max(axis=1), count)]
         return nearest
 
     def cosines(self, queries: Array, slots: Array) -> Array:
@@ -77,7 +77,7 @@ class Vectors:
     def load(self, path: Path, fingerprint: int) -> None:
         header, arrays = read_snapshot(path) or ({}, {})
         if header.get("model") == fingerprint and arrays["rows"].shape[1:] == self._rows.shape[1:]:
-            self.adopt(arrays["keys"], arrays["rows"])
+            self.fill(arrays["keys"], arrays["rows"])
 
     def save(self, path: Path, fingerprint: int) -> None:
         slots = np.flatnonzero(self.present & self.index.alive)

@@ -1,7 +1,7 @@
 """The process that holds the model: `python -m truemem.search.embeddings.worker MODEL MODELS_FOLDER`.
 
 It reads lines of `[priority, key, text]`. It writes `{"ready", "dimensions"}` or `{"fault"}`, and then one
-`{"key", "vector", "legible"}` for each text. It ends with its input, so it cannot outlive its parent.
+`{"key", "vector", "supported"}` for each text. It ends with its input, so it cannot outlive its parent.
 """
 
 import json
@@ -18,7 +18,7 @@ from truemem.search.embeddings.model_files import fetch
 
 _MAX_TOKENS = 256
 # A model cuts a language that it does not know into scraps: under 3 bytes a token, against 4 or more.
-_LEGIBLE_BYTES_PER_TOKEN = 3.2
+_SUPPORTED_BYTES_PER_TOKEN = 3.2
 
 
 class Model:
@@ -51,7 +51,7 @@ class Model:
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         vector = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0].mean(axis=0)
         scaled = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)
-        return scaled.tobytes(), len(data) + 1 >= _LEGIBLE_BYTES_PER_TOKEN * (ids.size - self._special_tokens)
+        return scaled.tobytes(), len(data) + 1 >= _SUPPORTED_BYTES_PER_TOKEN * (ids.size - self._special_tokens)
 
 
 def _sample(weights: Path) -> bytes:
@@ -107,8 +107,8 @@ def main() -> None:
         print(json.dumps({"ready": model.fingerprint, "dimensions": model.dimensions}), file=replies)
         while True:
             _, key, text = requests.get()
-            vector, legible = model.embed(text)
-            print(json.dumps({"key": key, "vector": vector.hex(), "legible": legible}), file=replies)
+            vector, supported = model.embed(text)
+            print(json.dumps({"key": key, "vector": vector.hex(), "supported": supported}), file=replies)
     finally:
         # An ordinary exit would wait for the reader.
         os._exit(1)
