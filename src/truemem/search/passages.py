@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truemem.search import bm25
 from truemem.search.postings import Postings
 from truemem.search.query import split_query
+from truemem.search.scoring import bm25
 from truemem.text.terms import chunk_terms
 
 _MIN_POOL = 100
@@ -28,6 +28,6 @@ class PassageIndex:
     def search(self, query: str, *, limit: int, floor: bool = False) -> list[PassageHit]:
         """The best passages first. With `floor`, only those that are worth sending unasked."""
         pool = max(_MIN_POOL, 4 * limit)
-        found = bm25.match(self._postings, split_query(query), lambda slots: np.ones(len(slots), bool), pool=pool)
+        found = bm25(self._postings, split_query(query), lambda slots: np.ones(len(slots), bool), pool=pool)
         hits = map(PassageHit, found.slots.tolist(), found.scores.tolist(), found.relevant.tolist())
         return sorted((hit for hit in hits if hit.relevant or not floor), key=lambda hit: -hit.score)[: max(0, limit)]

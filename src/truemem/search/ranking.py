@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truemem.search.bm25 import Matches, Visible
 from truemem.search.index import Index
 from truemem.search.postings import Array
+from truemem.search.scoring import Matches, Visible
 
 # The share of a hit's score that goes to the memories made this many places before or after it.
 _OFFSETS = np.array([-2, -1, 1, 2])

@@ -12,13 +12,12 @@ import numpy as np
 
 from truemem.errors import StoreError
 from truemem.models import MAX_MEMORY_CHARS
-from truemem.search import bm25, jaccard, ranking
-from truemem.search.bm25 import Matches, Visible
+from truemem.search import ranking, scoring
 from truemem.search.embeddings.vectors import drop_removed
-from truemem.search.index import Index, text_key
-from truemem.search.live_index import DocumentSource, LiveIndex
+from truemem.search.index import DocumentSource, Index, LiveIndex, text_key
 from truemem.search.postings import Array
 from truemem.search.query import Part, split_query
+from truemem.search.scoring import Matches, Visible
 from truemem.settings import Settings
 from truemem.text.terms import chunk_terms, terms
 
@@ -84,7 +83,8 @@ class Searcher:
         visible = index.visible_to(project, candidates=False)
         # Only embeddings and the memories made beside a hit can lift a match from far down.
         pool = max(0 if floor and not self._semantic else _SEARCH_POOL, 2 * limit)
-        matches = (jaccard if self._jaccard else bm25).match(index.postings, parts, visible, pool=pool)
+        score_words = scoring.jaccard if self._jaccard else scoring.bm25
+        matches = score_words(index.postings, parts, visible, pool=pool)
         ranked = ranking.lexical(matches)
         if found := self._semantic_matches((on_subject or parts)[:_EMBEDDED_PARTS], matches, index, visible, pool):
             matches, cosines, supported = found
@@ -104,11 +104,12 @@ class Searcher:
         pool = max(_NEIGHBOUR_POOL, 2 * limit)
         statement = Part(text[:MAX_MEMORY_CHARS], terms(text[:MAX_MEMORY_CHARS]))
         if self._jaccard:
-            matches = jaccard.match(index.postings, [statement, Part(" ".join(hints), [])], visible, pool=pool)
+            matches = scoring.jaccard(index.postings, [statement, Part(" ".join(hints), [])], visible, pool=pool)
         else:
             own = dict.fromkeys(statement.terms, 1.0)
             query = dict.fromkeys(terms(" ".join(hints)), _HINT_WEIGHT) | own
-            matches = ranking.similarity(bm25.match_terms(index.postings, query, visible, pool=pool), index, len(own))
+            matches = scoring.bm25_terms(index.postings, query, visible, pool=pool)
+            matches = ranking.similarity(matches, index, len(own))
         ranked, cosine_of = ranking.lexical(matches), {}
         if found := self._semantic_matches([statement], matches, index, visible, pool):
             matches, cosines, supported = found
@@ -192,7 +193,7 @@ class Searcher:
         settings = self._settings()
         if (settings.ranker == "jaccard") != self._jaccard:
             self._jaccard = not self._jaccard
-            name, analyse = ("jaccard", jaccard.chunk_words) if self._jaccard else ("bm25", chunk_terms)
+            name, analyse = ("jaccard", scoring.chunk_words) if self._jaccard else ("bm25", chunk_terms)
             self._live = LiveIndex(self._source, self._folder / f"{name}.index", analyse)
         model = settings.embedding_model if settings.embeddings_enabled else None
         if self._semantic and self._semantic.model != model:

@@ -12,8 +12,7 @@ from truemem.files import file_stamp
 from truemem.models import MAX_MEMORY_CHARS
 from truemem.search.embeddings.embedder import CircuitBreaker, Embedder, Embedding
 from truemem.search.embeddings.vectors import Vectors
-from truemem.search.index import Index, text_key
-from truemem.search.live_index import DocumentSource, LiveIndex
+from truemem.search.index import DocumentSource, Index, LiveIndex, text_key
 from truemem.search.postings import Array
 
 _QUERY_SECONDS = 0.15

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from truemem.search.bm25 import top_indices
 from truemem.search.index import Index
 from truemem.search.postings import Array, with_capacity
+from truemem.search.scoring import top_indices
 from truemem.search.snapshot import read_snapshot, write_snapshot
 
 # Above this many vectors, their sign bits choose the few whose cosine is worked out.

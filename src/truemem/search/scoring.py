@@ -1,8 +1,9 @@
-"""BM25 over postings, and the evidence that decides whether a match is worth sending unasked."""
+"""Scoring texts by their words, with BM25 or Jaccard, and deciding whether a match is worth sending unasked."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,8 @@ B = 0.4
 FLOOR = 0.45
 #: A match must also have this share of the best one's score.
 FLOOR_SHARE = 0.5
+#: The Jaccard similarity that passes the floor.
+JACCARD_FLOOR = 0.08
 
 # Rarity is judged as if the store also held this many memories on other subjects: it may hold only one.
 _UNSEEN_TEXTS = 300
@@ -30,11 +33,10 @@ _FLOOR_PER_TERM = 0.015
 _PARTS_WITH_VARIANTS = 12
 _POSTINGS_BUDGET = 3000
 _MIN_PART_BUDGET = 1500
+_WORD = re.compile(r"\w+")
 
-
-class Visible(Protocol):
-    def __call__(self, slots: Array, /) -> Array:
-        """Which of these slots may be returned."""
+#: Gives a mask of the slots that may be returned.
+Visible = Callable[[Array], Array]
 
 
 class Matches(NamedTuple):
@@ -72,13 +74,13 @@ class _QueryTerm(NamedTuple):
     evidence: float
 
 
-def match(postings: Postings, parts: Sequence[Part], visible: Visible, *, pool: int) -> Matches:
+def bm25(postings: Postings, parts: Sequence[Part], visible: Visible, *, pool: int) -> Matches:
     """The best `pool` or so of the visible slots. With several parts, a slot takes its best one."""
     if len(parts) == 1:
-        return match_terms(postings, dict.fromkeys(parts[0].terms, 1.0), visible, pool=pool)
+        return bm25_terms(postings, dict.fromkeys(parts[0].terms, 1.0), visible, pool=pool)
     budget = max(_MIN_PART_BUDGET, 10 * _POSTINGS_BUDGET // max(1, len(parts)))
     found = [
-        match_terms(
+        bm25_terms(
             postings,
             dict.fromkeys(part.terms, part.weight),
             visible,
@@ -96,7 +98,7 @@ def match(postings: Postings, parts: Sequence[Part], visible: Visible, *, pool: 
     return Matches(slots[best], scores[best], evidence[best], max(each.ideal for each in found))
 
 
-def match_terms(
+def bm25_terms(
     postings: Postings,
     query: Mapping[str, float],
     visible: Visible,
@@ -126,6 +128,24 @@ def match_terms(
         evidence += weights[1].dot(np.sign(counts))
     # A longer query shares a word with some memory by chance more often.
     return Matches(slots, scores, evidence / (FLOOR + _FLOOR_PER_TERM * min(len(query), 20)), ideal)
+
+
+def chunk_words(chunk: str) -> tuple[str, ...]:
+    return tuple(_WORD.findall(chunk.lower()))
+
+
+def jaccard(postings: Postings, parts: Sequence[Part], visible: Visible, *, pool: int) -> Matches:
+    """Score as True-Mem does: the words that two texts share, as a share of the words in either."""
+    words = {word for part in parts for word in chunk_words(part.text)}
+    if not words:
+        return NO_MATCHES
+    shared = np.bincount(np.concatenate([postings.find(word)[0] for word in words]), minlength=postings.size)
+    slots = np.flatnonzero(shared)
+    slots = slots[visible(slots)]
+    scores = shared[slots] / (len(words) + postings.lengths[slots] - shared[slots])
+    best = np.sort(top_indices(scores, pool))
+    scale = 1 / JACCARD_FLOOR if any(part.has_subject for part in parts) else 0.0
+    return Matches(slots[best], scores[best], scores[best] * scale)
 
 
 def top_indices(scores: Array, count: int) -> Array:
