@@ -13,7 +13,7 @@ import numpy as np
 from truemem.errors import StoreError
 from truemem.models import MAX_MEMORY_CHARS
 from truemem.search import ranking, scoring
-from truemem.search.embeddings.vectors import drop_removed
+from truemem.search.embeddings.vectors import drop_removed, rows_of
 from truemem.search.index import DocumentSource, Index, LiveIndex, text_key
 from truemem.search.postings import Array
 from truemem.search.query import Part, split_query
@@ -228,7 +228,7 @@ class Searcher:
         vectors, embeddings = embedded
         supported = any(each.supported for each in embeddings)
         used = [(each, part) for each, part in zip(embeddings, parts, strict=True) if each.supported or not supported]
-        queries = np.array([each.vector for each, _ in used])
+        queries = rows_of(each.vector for each, _ in used)
         slots = np.union1d(matches.slots, vectors.nearest(queries, visible(np.arange(index.size)), pool))
         cosines = (vectors.cosines(queries, slots) * [part.weight for _, part in used]).max(axis=1)
         return matches.at(slots), np.where(vectors.present[slots], cosines, np.nan), supported

@@ -1,6 +1,5 @@
 """A supervised worker: started on request, replaced when it dies or hangs, and never waited for without a limit."""
 
-import json
 import logging
 import os
 import subprocess
@@ -12,14 +11,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import IO, Any, NamedTuple
+from typing import IO
 
-import numpy as np
+import msgspec
 
 from truemem.errors import InputError
 from truemem.files import private_folder, write_atomically
 from truemem.search.embeddings.model_files import find_weights, missing_extra, model_folder
-from truemem.search.postings import Array
+from truemem.search.embeddings.worker import Embedding, EmbedRequest, WorkerFault, WorkerReady, WorkerReply
 
 log = logging.getLogger("truemem")
 
@@ -31,15 +30,6 @@ DEBOUNCE_SECONDS = 1
 _HUNG_SECONDS = 30
 _LOAD_SECONDS = 120
 _WORKER_ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "TOKENIZERS_PARALLELISM": "false", "OPENBLAS_NUM_THREADS": "1"}
-
-Message = dict[str, Any]
-
-
-class Embedding(NamedTuple):
-    key: int
-    vector: Array
-    #: The model seems to know the text's language. If not, all text in that language looks alike to it.
-    supported: bool
 
 
 class CircuitBreaker:
@@ -80,7 +70,7 @@ class WorkerProcess:
             creationflags=0 if show_progress else getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self._requests: SimpleQueue[bytes | None] = SimpleQueue()
-        self._replies: SimpleQueue[Message] = SimpleQueue()
+        self._replies: SimpleQueue[WorkerReply | EOFError] = SimpleQueue()
         self._threads = [
             threading.Thread(target=self._write, args=(self._process.stdin,), daemon=True),
             threading.Thread(target=self._read, args=(self._process.stdout,), daemon=True),
@@ -93,10 +83,12 @@ class WorkerProcess:
         return self._process.pid
 
     def send(self, key: int, text: str, *, urgent: bool) -> None:
-        self._requests.put(json.dumps([0 if urgent else 1, key, text]).encode() + b"\n")
+        # msgspec refuses lone surrogates.
+        request = EmbedRequest(0 if urgent else 1, key, text.encode("utf-8", "replace").decode())
+        self._requests.put(msgspec.json.encode(request) + b"\n")
 
-    def receive(self, seconds: float) -> Message | None:
-        """The next message within that time. The last is `{"ended": True}`."""
+    def receive(self, seconds: float) -> WorkerReply | EOFError | None:
+        """The next message within that time. The last is an `EOFError`."""
         try:
             return self._replies.get(timeout=max(0, seconds))
         except Empty:
@@ -119,10 +111,9 @@ class WorkerProcess:
         with pipe:
             for line in pipe:
                 # Start-up files of Python's may print, and a killed worker leaves half a line.
-                with suppress(ValueError):
-                    if isinstance(message := json.loads(line), dict):
-                        self._replies.put(message)
-        self._replies.put({"ended": True})
+                with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                    self._replies.put(msgspec.json.decode(line, type=WorkerReply))
+        self._replies.put(EOFError())
 
 
 class Embedder:
@@ -178,12 +169,17 @@ class Embedder:
         while self._worker and (message := self._worker.receive(seconds)):
             seconds = 0
             self._give_up_at = time.monotonic() + _HUNG_SECONDS
-            if "vector" in message:
-                self.waiting.discard(message["key"])
-                vector = np.frombuffer(bytes.fromhex(message["vector"]), np.int8)
-                answers.append(Embedding(message["key"], vector, message["supported"]))
-            else:
-                self._handle_status(message)
+            match message:
+                case Embedding():
+                    self.waiting.discard(message.key)
+                    answers.append(message)
+                case WorkerReady():
+                    self._set_ready(message)
+                case WorkerFault(reason):
+                    self.fault = reason
+                    self._fail(reason)
+                case EOFError():
+                    self._fail("the worker ended unexpectedly. Run `truemem embed` to try it again")
         if self._worker and (self.waiting or not self.ready) and time.monotonic() > self._give_up_at:
             self._fail("the worker stopped answering. Run `truemem embed` to try it again")
         return answers
@@ -210,18 +206,12 @@ class Embedder:
         except (InputError, OSError) as error:
             return str(error)
 
-    def _handle_status(self, message: Message) -> None:
-        if "ready" in message:
-            self.fingerprint, self.dimensions = message["ready"], message["dimensions"]
-            with suppress(OSError):
-                self._fault_file.unlink(missing_ok=True)
-            log.addFilter(self._tag)
-            log.info("the embedding worker is ready")
-        elif "fault" in message:
-            self.fault = message["fault"]
-            self._fail(message["fault"])
-        elif "ended" in message:
-            self._fail("the worker ended unexpectedly. Run `truemem embed` to try it again")
+    def _set_ready(self, message: WorkerReady) -> None:
+        self.fingerprint, self.dimensions = message.fingerprint, message.dimensions
+        with suppress(OSError):
+            self._fault_file.unlink(missing_ok=True)
+        log.addFilter(self._tag)
+        log.info("the embedding worker is ready")
 
     def _tag(self, record: logging.LogRecord) -> bool:
         # A process may have several stores open.

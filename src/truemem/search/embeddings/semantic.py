@@ -10,8 +10,9 @@ import numpy as np
 
 from truemem.files import file_stamp
 from truemem.models import MAX_MEMORY_CHARS
-from truemem.search.embeddings.embedder import CircuitBreaker, Embedder, Embedding
-from truemem.search.embeddings.vectors import Vectors
+from truemem.search.embeddings.embedder import CircuitBreaker, Embedder
+from truemem.search.embeddings.vectors import Vectors, rows_of
+from truemem.search.embeddings.worker import Embedding
 from truemem.search.index import DocumentSource, Index, LiveIndex, text_key
 from truemem.search.postings import Array
 
@@ -162,8 +163,8 @@ class SemanticSearch:
             self._read_file(self._vectors, self._fingerprint)
             known = [*answers, *self._recent.values()]
             if known:
-                keys, rows, _ = zip(*known, strict=True)
-                self._unsaved += self._vectors.fill(np.array(keys, np.int64), np.array(rows))
+                keys = np.array([each.key for each in known], np.int64)
+                self._unsaved += self._vectors.fill(keys, rows_of(each.vector for each in known))
 
     def _read_file(self, vectors: Vectors, fingerprint: int) -> None:
         """Take in what this or another process has saved."""

@@ -1,5 +1,6 @@
 """One vector for each slot of the index, as signed bytes. On disk they are keyed by a hash of the text."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +91,10 @@ class Vectors:
         for column in counts.T:
             distances += column
         return distances
+
+
+def rows_of(vectors: Iterable[bytes]) -> Array:
+    return np.array([np.frombuffer(vector, np.int8) for vector in vectors])
 
 
 def drop_removed(path: Path, index: Index) -> None:

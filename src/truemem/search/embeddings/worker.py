@@ -1,17 +1,18 @@
 """The process that holds the model: `python -m truemem.search.embeddings.worker MODEL MODELS_FOLDER`.
 
-It reads lines of `[priority, key, text]`. It writes `{"ready", "dimensions"}` or `{"fault"}`, and then one
-`{"key", "vector", "supported"}` for each text. It ends with its input, so it cannot outlive its parent.
+It reads and writes one JSON message a line. It ends with its input, so it cannot outlive its parent.
 """
 
-import json
 import os
 import signal
 import sys
 import threading
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from queue import PriorityQueue
+
+import msgspec
 
 from truemem.errors import InputError
 from truemem.search.embeddings.model_files import fetch
@@ -19,6 +20,32 @@ from truemem.search.embeddings.model_files import fetch
 _MAX_TOKENS = 256
 # A model cuts a language that it does not know into scraps: under 3 bytes a token, against 4 or more.
 _SUPPORTED_BYTES_PER_TOKEN = 3.2
+
+
+class EmbedRequest(msgspec.Struct, array_like=True, order=True):
+    priority: int
+    key: int
+    text: str
+
+
+class WorkerReady(msgspec.Struct, tag=True):
+    fingerprint: int
+    dimensions: int
+
+
+class WorkerFault(msgspec.Struct, tag=True):
+    reason: str
+
+
+class Embedding(msgspec.Struct, tag=True):
+    key: int
+    vector: bytes
+    #: The model seems to know the text's language. If not, all text in that language looks alike to it.
+    supported: bool
+
+
+#: The first reply is ready or a fault. After that there is one embedding for each request.
+WorkerReply = WorkerReady | WorkerFault | Embedding
 
 
 class Model:
@@ -77,38 +104,41 @@ def _load(name: str, models: Path) -> Model:
         ) from error
 
 
-def _read_requests(requests: "PriorityQueue[tuple[int, int, str]]") -> None:
+def _read_requests(requests: PriorityQueue[EmbedRequest]) -> None:
     try:
         for line in sys.stdin.buffer:
-            priority, key, text = json.loads(line)
-            requests.put((priority, key, text))
+            requests.put(msgspec.json.decode(line, type=EmbedRequest))
     finally:
         os._exit(0)
+
+
+def _replies(requests: PriorityQueue[EmbedRequest], name: str, models: Path) -> Iterator[WorkerReply]:
+    try:
+        model = _load(name, models)
+    except InputError as error:
+        # A path may hold lone surrogates, which msgspec refuses.
+        yield WorkerFault(str(error).encode("utf-8", "replace").decode())
+        return
+    yield WorkerReady(model.fingerprint, model.dimensions)
+    while True:
+        request = requests.get()
+        yield Embedding(request.key, *model.embed(request.text))
 
 
 def main() -> None:
     os.umask(0o077)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Replies get a descriptor of their own, so that nothing a library prints can pass for one.
-    replies = os.fdopen(os.dup(1), "w", buffering=1, encoding="ascii")
+    replies = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8")
     os.dup2(2, 1)
     # On Windows, loading NumPy's libraries hangs while another thread waits on standard input.
     import numpy  # noqa: F401
 
-    requests: PriorityQueue[tuple[int, int, str]] = PriorityQueue()
-    reader = threading.Thread(target=_read_requests, args=(requests,))
-    reader.start()
+    requests: PriorityQueue[EmbedRequest] = PriorityQueue()
+    threading.Thread(target=_read_requests, args=(requests,)).start()
     try:
-        try:
-            model = _load(sys.argv[1], Path(sys.argv[2]))
-        except InputError as error:
-            print(json.dumps({"fault": str(error)}), file=replies)
-            return
-        print(json.dumps({"ready": model.fingerprint, "dimensions": model.dimensions}), file=replies)
-        while True:
-            _, key, text = requests.get()
-            vector, supported = model.embed(text)
-            print(json.dumps({"key": key, "vector": vector.hex(), "supported": supported}), file=replies)
+        for reply in _replies(requests, sys.argv[1], Path(sys.argv[2])):
+            print(msgspec.json.encode(reply).decode(), file=replies)
     finally:
         # An ordinary exit would wait for the reader.
         os._exit(1)
