@@ -8,16 +8,10 @@ from truemem.capture.patterns import PatternHit
 
 _QUESTION_MARK = re.compile(r"[?？؟][\s?!.)\"”*]*$")
 _TRANSIENT = ("doubt.task", "doubt.report", "skip.this_turn", "skip.choice")
+#: After these, the user is not stating something.
+NOT_ASSERTED = ("skip.recall", "skip.remind", "skip.manage", "skip.quoted", "skip.meta", "skip.hypothetical")
 #: These govern the rest of their sentence, which therefore stays with them.
-_GOVERNING = (
-    "skip.hypothetical",
-    "skip.quoted",
-    "skip.recall",
-    "skip.manage",
-    "skip.meta",
-    "skip.remind",
-    "skip.question",
-)
+_GOVERNING = (*NOT_ASSERTED, "skip.question")
 _CONDITIONS = ("grammar.subordinators", "cues.procedural")
 _RULES = ("cues.constraint", "cues.lasting", "requests.")
 _UNRELATED = (

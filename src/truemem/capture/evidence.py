@@ -13,9 +13,7 @@ from truemem.models import PERSONAL_KINDS, Kind, Scope
 if TYPE_CHECKING:
     from truemem.capture.linear import Prediction
 
-SURE = 0.6
 CANDIDATE = 0.04
-CANDIDATE_QUESTION = 0.12
 
 # Log-odds, added to the model's.
 _BASE = -3.0

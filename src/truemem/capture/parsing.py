@@ -42,9 +42,8 @@ class ParsedText(NamedTuple):
         return any(hit.start <= self.without_fillers().start for hit in self.find(*prefixes))
 
     def part(self, start: int, end: int) -> "ParsedText":
-        return ParsedText(
-            self.words, self.languages, [hit for hit in self.hits if start <= hit.start < end], start, end
-        )
+        hits = [hit for hit in self.hits if start <= hit.start < end]
+        return ParsedText(self.words, self.languages, hits, start, end)
 
     def without_fillers(self) -> "ParsedText":
         fillers = self.find(_FILLERS)

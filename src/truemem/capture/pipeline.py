@@ -5,21 +5,14 @@ from typing import NamedTuple
 
 from truemem.capture import requests
 from truemem.capture.clauses import has_subject, is_question, only_limits, split_clauses, wording
-from truemem.capture.evidence import (
-    CANDIDATE,
-    CANDIDATE_QUESTION,
-    SURE,
-    ClauseContext,
-    kind_of,
-    likeliest_kind,
-    scope_of,
-    weigh,
-)
+from truemem.capture.evidence import CANDIDATE, ClauseContext, kind_of, likeliest_kind, scope_of, weigh
 from truemem.capture.parsing import ParsedText, parse
 from truemem.capture.source import Sentence, is_heading, sentences_of, worth_parsing
 from truemem.models import MAX_MEMORY_CHARS, Kind, Statement
 from truemem.redact import holds_personal_data
 
+SURE = 0.6
+CANDIDATE_QUESTION = 0.12
 _NEGATIVE = {
     "skip.recall": "recalls something",
     "skip.remind": "asks to be reminded",

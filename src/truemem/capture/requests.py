@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from truemem.capture.clauses import has_question_mark, tidy, without_joint
+from truemem.capture.clauses import NOT_ASSERTED, has_question_mark, tidy, without_joint
 from truemem.capture.evidence import kind_of
 from truemem.capture.parsing import ParsedText, parse
 from truemem.capture.source import Sentence
 from truemem.models import MAX_MEMORY_CHARS, Scope, Statement
 
-_NOT_A_REQUEST = ("skip.recall", "skip.remind", "skip.manage", "skip.quoted", "skip.meta", "skip.hypothetical")
 _ENDINGS = " .!?。！？؟।:：-"
 
 
@@ -26,7 +25,7 @@ def find_request(clause: ParsedText) -> RememberRequest | None:
     if not hits:
         return None
     lead = min(hits, key=lambda hit: (hit.start, -hit.end))
-    if any(hit.start <= lead.start for hit in clause.find(*_NOT_A_REQUEST)):
+    if any(hit.start <= lead.start for hit in clause.find(*NOT_ASSERTED)):
         return None
     forms = clause.find("skip.question")
     polite = any(lead.start <= hit.start < lead.end for hit in forms)

@@ -76,20 +76,15 @@ class _QueryTerm(NamedTuple):
 
 def bm25(postings: Postings, parts: Sequence[Part], visible: Visible, *, pool: int) -> Matches:
     """The best `pool` or so of the visible slots. With several parts, a slot takes its best one."""
+    if not parts:
+        return NO_MATCHES
     if len(parts) == 1:
         return bm25_terms(postings, dict.fromkeys(parts[0].terms, 1.0), visible, pool=pool)
-    budget = max(_MIN_PART_BUDGET, 10 * _POSTINGS_BUDGET // max(1, len(parts)))
-    found = [
-        bm25_terms(
-            postings,
-            dict.fromkeys(part.terms, part.weight),
-            visible,
-            pool=pool // 4,
-            budget=min(budget, _POSTINGS_BUDGET),
-            variants=number < _PARTS_WITH_VARIANTS,
-        )
-        for number, part in enumerate(parts)
-    ] or [NO_MATCHES]
+    budget = min(max(_MIN_PART_BUDGET, 10 * _POSTINGS_BUDGET // len(parts)), _POSTINGS_BUDGET)
+    found = []
+    for number, part in enumerate(parts):
+        query, variants = dict.fromkeys(part.terms, part.weight), number < _PARTS_WITH_VARIANTS
+        found.append(bm25_terms(postings, query, visible, pool=pool // 4, budget=budget, variants=variants))
     slots, places = np.unique(np.concatenate([each.slots for each in found]), return_inverse=True)
     scores, evidence = np.zeros((2, len(slots)), np.float32)
     np.maximum.at(scores, places, np.concatenate([each.scores for each in found]))
