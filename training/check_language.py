@@ -5,8 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from truemem.capture.language import ENGLISH, read_lists
-from truemem.capture.parsing import ParsedText, parse
+from truemem.capture.parsing import ENGLISH, ParsedText, parse, read_lists
 from truemem.capture.patterns import END, GAP, START
 
 CORPUS = Path(__file__).with_name("corpus")

@@ -11,8 +11,7 @@ import pytest
 
 import truemem
 from truemem.capture import extract, linear
-from truemem.capture.language import ENGLISH, profiles, read_lists
-from truemem.capture.parsing import parse
+from truemem.capture.parsing import ENGLISH, parse, profiles, read_lists
 from truemem.capture.patterns import Patterns
 from truemem.capture.words import split_words
 

@@ -3,8 +3,7 @@
 import pytest
 
 from truemem.capture import explain, extract
-from truemem.capture.language import detect
-from truemem.capture.parsing import parse
+from truemem.capture.parsing import detect, parse
 from truemem.capture.words import split_words
 from truemem.models import Scope
 

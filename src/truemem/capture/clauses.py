@@ -2,8 +2,7 @@
 
 import re
 
-from truemem.capture.language import profiles
-from truemem.capture.parsing import ParsedText
+from truemem.capture.parsing import ParsedText, profiles
 from truemem.capture.patterns import PatternHit
 
 _QUESTION_MARK = re.compile(r"[?？؟][\s?!.)\"”*]*$")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from truemem.capture.language import ENGLISH, detect, keywords
+from truemem.capture.parsing import ENGLISH, detect, keywords
 from truemem.capture.words import split_words
 from truemem.models import MAX_MEMORY_CHARS
 from truemem.redact import redact, without_private
