@@ -1,7 +1,7 @@
 """Ranking a few thousand texts held in memory, with the same scores and floor as memories."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from truemem.text.terms import chunk_terms
 _MIN_POOL = 100
 
 
-@dataclass(frozen=True, slots=True)
-class PassageHit:
+class PassageHit(NamedTuple):
     #: The passage's place in the sequence that was indexed.
     number: int
     score: float

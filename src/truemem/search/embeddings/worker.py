@@ -63,7 +63,10 @@ class Model:
         self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._special_tokens = len(self._tokenizer.encode("").ids)
-        self.fingerprint = zlib.crc32(_sample(weights))
+        # A piece from the middle is enough to tell one model from another.
+        with weights.open("rb") as file:
+            file.seek(weights.stat().st_size // 2)
+            self.fingerprint = zlib.crc32(file.read(1 << 16))
         self.dimensions = len(self.embed("warm up")[0])
 
     def embed(self, text: str) -> tuple[bytes, bool]:
@@ -79,13 +82,6 @@ class Model:
         vector = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0].mean(axis=0)
         scaled = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)
         return scaled.tobytes(), len(data) + 1 >= _SUPPORTED_BYTES_PER_TOKEN * (ids.size - self._special_tokens)
-
-
-def _sample(weights: Path) -> bytes:
-    """Enough of the file to tell it from another model's."""
-    with weights.open("rb") as file:
-        file.seek(weights.stat().st_size // 2)
-        return file.read(1 << 16)
 
 
 def _load(name: str, models: Path) -> Model:
