@@ -43,7 +43,7 @@ def kill_worker(shop, caplog):
 
 def saved_vectors(shop):
     (path,) = shop.index_folder.glob("*.vectors")
-    return read_snapshot(path)[1]["rows"]
+    return read_snapshot(path, dict)[1]["rows"]
 
 
 def test_a_paraphrase_is_found_once_the_worker_is_ready(shop):

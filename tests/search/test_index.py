@@ -153,6 +153,6 @@ def test_any_series_of_changes_ends_in_the_index_that_a_build_gives(changes):
 def test_a_snapshot_reads_back_as_written(tmp_path, text, numbers, dtype):
     arrays = {"odd": np.array(numbers, np.int8), "rows": np.array([numbers] * 3, dtype)}
     write_snapshot(tmp_path / "file", {"text": text}, arrays)
-    header, read = read_snapshot(tmp_path / "file")
+    header, read = read_snapshot(tmp_path / "file", dict)
     assert header == {"text": text}
     np.testing.assert_equal(read, arrays)

@@ -9,6 +9,7 @@ from itertools import compress
 from pathlib import Path
 from typing import Protocol, Self
 
+import msgspec
 import numpy as np
 import Stemmer
 
@@ -31,6 +32,15 @@ _CHANGES_WORTH_SAVING = 24
 _NOBODY = 0
 _GLOBAL = 1
 _COLUMNS = {"audiences": np.int32, "sessions": np.uint32, "times": np.float64, "keys": np.int64}
+
+
+class _IndexHeader(msgspec.Struct):
+    store: str
+    recipe: str
+    change: int
+    ids: list[str]
+    projects: list[str]
+    terms: list[str]
 
 
 def text_key(text: str) -> int:
@@ -67,18 +77,17 @@ class Index:
     @classmethod
     def load(cls, path: Path, analyse: Analyser, *, store: str, recipe: str) -> tuple[Self, int] | None:
         """A saved index and its change number, if it was made from that store and in that way."""
-        header, arrays = read_snapshot(path) or ({}, {})
-        if (header.get("store"), header.get("recipe")) != (store, recipe):
+        header, arrays = read_snapshot(path, _IndexHeader) or (None, {})
+        if header is None or (header.store, header.recipe) != (store, recipe):
             return None
-        postings = Postings(header["terms"], arrays["starts"], arrays["slots"], arrays["counts"], arrays["lengths"])
+        postings = Postings(header.terms, arrays["starts"], arrays["slots"], arrays["counts"], arrays["lengths"])
         columns = {name: arrays[name].copy() for name in _COLUMNS}
-        return cls(analyse, postings, header["ids"], header["projects"], columns), header["change"]
+        return cls(analyse, postings, header.ids, header.projects, columns), header.change
 
     def save(self, path: Path, *, store: str, recipe: str, change: int) -> None:
         """Write a packed index."""
         postings = self.postings
-        header = {"store": store, "recipe": recipe, "change": change}
-        header |= {"ids": self.ids, "projects": list(self._projects), "terms": postings.terms}
+        header = _IndexHeader(store, recipe, change, self.ids, list(self._projects), postings.terms)
         arrays = {name: getattr(postings, name) for name in ("starts", "slots", "counts", "lengths")}
         write_snapshot(path, header, arrays | self._columns)
 

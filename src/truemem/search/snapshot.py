@@ -4,8 +4,9 @@ import json
 import logging
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 
 from truemem.files import private_folder, write_atomically
@@ -17,10 +18,13 @@ _MAGIC = b"truemem\x01"
 _PREFIX_BYTES = 16
 _ALIGNMENT = 8
 
+_Header = TypeVar("_Header")
+_Layout = dict[str, tuple[str, list[int]]]
 
-def write_snapshot(path: Path, header: dict[str, Any], arrays: dict[str, Array]) -> None:
+
+def write_snapshot(path: Path, header: object, arrays: dict[str, Array]) -> None:
     layout = {name: [array.dtype.str, array.shape] for name, array in arrays.items()}
-    head = json.dumps([header, layout], separators=(",", ":")).encode()
+    head = json.dumps([header, layout], separators=(",", ":"), default=msgspec.structs.asdict).encode()
     pieces: list[bytes | memoryview] = [head, b" " * (-len(head) % _ALIGNMENT)]
     for array in arrays.values():
         pieces += [array.reshape(-1).view(np.uint8).data, bytes(-array.nbytes % _ALIGNMENT)]
@@ -33,24 +37,29 @@ def write_snapshot(path: Path, header: dict[str, Any], arrays: dict[str, Array])
     write_atomically(path, b"".join([prefix, *pieces]), durable=False)
 
 
-def read_snapshot(path: Path) -> tuple[dict[str, Any], dict[str, Array]] | None:
+def read_snapshot(path: Path, header_type: type[_Header]) -> tuple[_Header, dict[str, Array]] | None:
     """The header and read-only arrays, or None if the file is missing or damaged."""
     try:
-        data = path.read_bytes()
+        return _parse(path.read_bytes(), tuple[header_type, _Layout])  # type: ignore[valid-type]
     except OSError:
         return None
-    if not data.startswith(_MAGIC) or zlib.crc32(memoryview(data)[_PREFIX_BYTES:]).to_bytes(4) != data[8:12]:
+    except (ValueError, msgspec.DecodeError):
         log.warning("%s is damaged and will be made again", path.name)
         return None
+
+
+def _parse(data: bytes, head_type: Any) -> tuple[Any, dict[str, Array]]:
+    if not data.startswith(_MAGIC) or zlib.crc32(memoryview(data)[_PREFIX_BYTES:]).to_bytes(4) != data[8:12]:
+        raise ValueError("wrong magic number or checksum")
     at = _PREFIX_BYTES + int.from_bytes(data[12:_PREFIX_BYTES])
     try:
-        header, layout = json.loads(data[_PREFIX_BYTES:at])
-        arrays = {}
-        for name, (dtype, shape) in layout.items():
-            at += -at % _ALIGNMENT
-            arrays[name] = np.frombuffer(data, dtype, int(np.prod(shape)), at).reshape(shape)
-            at += arrays[name].nbytes
-    except ValueError:
-        log.warning("%s is damaged and will be made again", path.name)
-        return None
+        header, layout = msgspec.json.decode(data[_PREFIX_BYTES:at], type=head_type)
+    except msgspec.DecodeError:
+        # Only `json` reads the lone surrogates that it writes.
+        header, layout = msgspec.convert(json.loads(data[_PREFIX_BYTES:at]), head_type)
+    arrays = {}
+    for name, (dtype, shape) in layout.items():
+        at += -at % _ALIGNMENT
+        arrays[name] = np.frombuffer(data, dtype, int(np.prod(shape)), at).reshape(shape)
+        at += arrays[name].nbytes
     return header, arrays

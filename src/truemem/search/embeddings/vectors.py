@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from truemem.search.index import Index
@@ -14,6 +15,10 @@ from truemem.search.snapshot import read_snapshot, write_snapshot
 _EXACT_UP_TO = 2000
 _SHORTLIST = 600
 _ROWS_PER_BLOCK = 4096
+
+
+class _VectorsHeader(msgspec.Struct):
+    model: int
 
 
 class Vectors:
@@ -76,13 +81,13 @@ class Vectors:
         return cosines
 
     def load(self, path: Path, fingerprint: int) -> None:
-        header, arrays = read_snapshot(path) or ({}, {})
-        if header.get("model") == fingerprint and arrays["rows"].shape[1:] == self._rows.shape[1:]:
+        header, arrays = read_snapshot(path, _VectorsHeader) or (None, {})
+        if header and header.model == fingerprint and arrays["rows"].shape[1:] == self._rows.shape[1:]:
             self.fill(arrays["keys"], arrays["rows"])
 
     def save(self, path: Path, fingerprint: int) -> None:
         slots = np.flatnonzero(self.present & self.index.alive)
-        write_snapshot(path, {"model": fingerprint}, {"keys": self.index.keys[slots], "rows": self._rows[slots]})
+        write_snapshot(path, _VectorsHeader(fingerprint), {"keys": self.index.keys[slots], "rows": self._rows[slots]})
 
     def _hamming(self, signs: Array) -> Array:
         counts = np.bitwise_count(self._signs[: self.index.size] ^ signs)
@@ -99,11 +104,10 @@ def rows_of(vectors: Iterable[bytes]) -> Array:
 
 def drop_removed(path: Path, index: Index) -> None:
     """Rewrite a file of vectors, of any model, without those of texts that are no longer in the index."""
-    snapshot = read_snapshot(path)
-    if snapshot is None:
+    header, arrays = read_snapshot(path, _VectorsHeader) or (None, {})
+    if header is None:
         path.unlink(missing_ok=True)
         return
-    header, arrays = snapshot
     keep = np.isin(arrays["keys"], index.keys[index.alive])
     write_snapshot(path, header, {name: array[keep] for name, array in arrays.items()})
 
