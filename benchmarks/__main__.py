@@ -19,9 +19,9 @@ from unittest import mock
 from benchmarks import peers, plot, processes
 from benchmarks.workload import LIMIT, ROOT, Place, Texts, Timing, elapsed, isolate, make_store, timed
 from truemem import TrueMem
+from truemem.config import Settings
 from truemem.engine import Engine
 from truemem.search.embeddings.model_files import fetch
-from truemem.settings import Settings
 
 SIZES = [1000, 10_000, 100_000]
 #: Embedding more memories than this takes minutes.

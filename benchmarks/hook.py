@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.workload import ROOT, Place, Texts, Timing, elapsed, make_store
 from truemem import TrueMem
-from truemem.hosts.setup import own_command
+from truemem.hosts.base import own_command
 
 MEMORIES = 10_000
 TARGET_MS = 250

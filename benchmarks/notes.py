@@ -8,9 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from truemem import TrueMem
-from truemem.flows.notes_context import NotesContext
-from truemem.notes import Notes
+from truemem.engine import Engine
 from truemem.notes.index import parse_line
 
 TOPICS = 1000
@@ -35,7 +33,8 @@ def measure(label: str, action: Callable[[int], object], target: float | None = 
     return met
 
 
-def run_in(notes: Notes) -> bool:
+def run_in(engine: Engine) -> bool:
+    notes = engine.notes
     sentences = [max(line.split("\t"), key=len) for line in _CORPUS.read_text("utf-8").splitlines()]
     pick = random.Random(0)
 
@@ -57,7 +56,7 @@ def run_in(notes: Notes) -> bool:
         measure("write: replace", lambda run: write(run * 9, "replace"), WRITE_TARGET_MS),
         measure("write: index never parsed before", write_uncached),
     ]
-    context = NotesContext(notes)
+    context = engine.notes_context
     _, state = context.standing()
     measure("standing text", lambda run: context.standing())
     measure("recall for a prompt", recall)
@@ -67,8 +66,8 @@ def run_in(notes: Notes) -> bool:
 
 
 def main() -> int:
-    with tempfile.TemporaryDirectory() as folder, TrueMem(folder, notes_home=folder) as memory:
-        return 0 if run_in(memory.notes) else 1
+    with tempfile.TemporaryDirectory() as folder, Engine(folder, notes_home=folder) as memory:
+        return 0 if run_in(memory) else 1
 
 
 if __name__ == "__main__":

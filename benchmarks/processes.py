@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 from benchmarks.workload import Place, Timing, timed
 from truemem import TrueMem
 from truemem.hosts.opencode.protocol import PROTOCOL
-from truemem.log import LOG_NAME
+from truemem.paths import LOG_NAME
 
 _TRUEMEM = (sys.executable, "-m", "truemem")
 _STARTS = 7

@@ -62,15 +62,15 @@ class Clock:
 def converse(engine: Engine, clock: Clock) -> None:
     for number, message in enumerate(MESSAGES):
         clock.now += timedelta(hours=14, minutes=7)
-        engine.conversation(f"chat-{number}", project=PROJECT, source="opencode").prompt(message)
+        engine.conversation(f"chat-{number}", project=PROJECT).prompt(message)
     for phrase in ("push directly", "prices cents"):
-        engine.pin(engine.find_target(phrase, project=PROJECT).id)
-    engine.conversation("chat-last", project=PROJECT, source="opencode").prompt(EPISODE)
+        engine.pin(engine.find_by_name(phrase, project=PROJECT).id)
+    engine.conversation("chat-last", project=PROJECT).prompt(EPISODE)
     clock.now += timedelta(days=2, hours=12)
 
 
 async def photograph(engine: Engine) -> str:
-    episode = engine.find_target("checkout payment", project=PROJECT)
+    episode = engine.find_by_name("checkout payment", project=PROJECT)
     browser = Browser(engine, PROJECT)
     async with browser.run_test(size=(120, 36)) as pilot:
         await pilot.press("1")
@@ -90,7 +90,10 @@ def self_contained(svg: str) -> str:
 def main() -> None:
     os.environ.pop("NO_COLOR", None)
     clock = Clock()
-    with tempfile.TemporaryDirectory() as folder, Engine(folder, clock=clock, notes_home=folder) as engine:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Engine(folder, clock=clock, notes_home=folder, source="opencode") as engine,
+    ):
         converse(engine, clock)
         PICTURE.write_text(self_contained(asyncio.run(photograph(engine))), "utf-8")
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from truemem.cli.main import COMMANDS, cli
+from truemem.config import OPTIONS
 from truemem.hosts.tools import TOOLS
-from truemem.settings import OPTIONS
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 

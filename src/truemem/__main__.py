@@ -10,7 +10,7 @@ def main() -> None:
     words = sys.argv[1:]
     wants_help = "--help" in words or "-h" in words
     if words[:1] == ["bridge"] and not wants_help:
-        from truemem.hosts import bridge
+        from truemem.hosts.opencode import bridge
 
         bridge.main()
     elif words[:1] == ["hook"] and not wants_help:

@@ -1,24 +1,14 @@
 """The Python API."""
 
-import os
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from truemem.errors import InputError
-from truemem.flows import lookup
-from truemem.flows.arguments import as_choice, as_count, as_text, optional_choice, optional_text
-from truemem.flows.curation import Curator
-from truemem.flows.projects import key_of
-from truemem.flows.purge import purge as purge_memory
-from truemem.flows.services import Services
+from truemem.engine import Engine
 from truemem.models import Clock, Context, Event, Kind, Memory, Outcome, Scope, Status
+from truemem.paths import Folder
 
 if TYPE_CHECKING:
     from truemem.notes import Notes
-
-Folder = str | os.PathLike[str]
-_TIMEOUT = 30.0
-_OBSERVE_TIMEOUT = 5.0
 
 
 class TrueMem:
@@ -29,28 +19,21 @@ class TrueMem:
     read and written. An id may be shortened to its first four characters or more.
     """
 
-    _source = "api"
-
     def __init__(
         self, home: Folder | None = None, *, clock: Clock | None = None, notes_home: Folder | None = None
     ) -> None:
-        self._services = Services(home, clock, notes_home, _TIMEOUT)
-        if not self._services.workspace.config.paused():
-            self._services.workspace.open()
+        self._engine = Engine(home, clock=clock, notes_home=notes_home)
+        self._engine.open()
 
     @property
     def notes(self) -> "Notes":
-        return self._services.notes
+        return self._engine.notes
 
     def observe(
         self, text: str, *, role: str = "user", project: Folder | None = None, session: str | None = None
     ) -> list[Outcome]:
         """Keep what is worth keeping of a message. If the store stays locked, it is saved later and not returned."""
-        text, session = as_text("text", text), optional_text("session", session)
-        if role != "user":
-            return []
-        timeout = min(_OBSERVE_TIMEOUT, self._services.workspace.timeout)
-        return self._services.observe(text, project, session, self._source, timeout)
+        return self._engine.observe(text, role=role, project=project, session=session)
 
     def remember(
         self,
@@ -63,72 +46,66 @@ class TrueMem:
         replaces: str | None = None,
     ) -> Outcome:
         """Store `text` as given, less any secret, and return once it is on disk. `replaces` is a memory's id."""
-        text, replaces = as_text("text", text), optional_text("replaces", replaces)
-        kind, scope = optional_choice("kind", kind, Kind), optional_choice("scope", scope, Scope)
-        with self._services.operation() as workspace:
-            found = self._services.require_active(project)
-            return Curator(workspace, self._source).remember(text, kind, scope, found, bool(pin), replaces)
+        return self._engine.remember(text, kind=kind, scope=scope, project=project, pin=pin, replaces=replaces)
 
     def context(self, prompt: str, *, project: Folder | None, session: str) -> Context:
         """What to send with a prompt. The standing block stays the same for a session, and nothing is added twice."""
-        from truemem.flows.briefing import Audience
-
-        prompt, session = as_text("prompt", prompt), as_text("session", session)
-        if not session:
-            raise InputError("session must name the conversation")
-        with self._services.operation(prompt_in=session) as workspace:
-            found, paused = self._services.locate(project)
-            if paused or workspace.db.conversations.is_off(session):
-                return Context()
-            briefing = self._services.courier.deliver(Audience(session, found), prompt, self._source)
-            members, now = workspace.db.records.get_many(briefing.block.members), workspace.now()
-            standing = [workspace.live(members[id_], now) for id_ in briefing.block.members if id_ in members]
-            records = [*standing, *(choice.record for choice in briefing.added)]
-            return Context(briefing.block.text, briefing.addition, [record.public() for record in records])
+        return self._engine.context(prompt, project=project, session=session)
 
     def search(self, query: str, *, project: Folder | None = None, limit: int = 20) -> list[Memory]:
         """The active memories that match, best first."""
-        query, limit = as_text("query", query), as_count("limit", limit)
-        with self._services.operation() as workspace:
-            found, paused = self._services.locate(project)
-            return [] if paused else [r.public() for r in lookup.search(workspace, query, key_of(found), limit)]
+        return self._engine.search(query, project=project, limit=limit)
 
     def memories(self, *, project: Folder | None = None, status: Status | str = "active") -> list[Memory]:
         """The global memories and the project's, pinned first and then strongest."""
-        statuses = [as_choice("status", status, Status)]
-        with self._services.operation() as workspace:
-            if workspace.is_unused:
-                return []
-            key = key_of(self._services.projects.identify(project))
-            return [record.public() for record in lookup.scan(workspace, key, statuses=statuses)]
+        return self._engine.memories(project=project, status=status)
+
+    def edit(
+        self,
+        id: str,
+        *,
+        text: str | None = None,
+        kind: Kind | str | None = None,
+        scope: Scope | str | None = None,
+        project: Folder | None = None,
+    ) -> Memory:
+        """Change what is given. A global memory that gets project scope goes to `project`, or where it was said."""
+        return self._engine.edit(id, text=text, kind=kind, scope=scope, project=project)
+
+    def pin(self, id: str) -> Memory:
+        """Have an active memory sent first, and never fade."""
+        return self._engine.pin(id, True)
+
+    def unpin(self, id: str) -> Memory:
+        """Take a memory's pin off."""
+        return self._engine.pin(id, False)
+
+    def accept(self, id: str) -> Outcome:
+        """Make a candidate active. Like any new memory, it may reinforce or replace another."""
+        return self._engine.accept(id)
 
     def forget(self, id: str, *, purge: bool = False) -> Memory:
         """Take a memory out of use. With `purge`, its text is destroyed, in history and backups too."""
-        with self._services.operation() as workspace:
-            if purge:
-                self._services.upkeep.wait()
-                return purge_memory(workspace, self._source, as_text("id", id)).public()
-            return Curator(workspace, self._source).forget(as_text("id", id)).public()
+        return self._engine.forget(id, purge=purge)
 
     def restore(self, id: str) -> Memory:
         """Make a forgotten, superseded or decayed memory active again."""
-        with self._services.operation() as workspace:
-            return Curator(workspace, self._source).restore(as_text("id", id)).public()
+        return self._engine.restore(id)
+
+    def undo(self) -> list[Event]:
+        """Take back the last change, whoever made it, and return its events. Another call goes further back."""
+        return self._engine.undo()
 
     def history(self, id: str) -> list[Event]:
         """Everything that has happened to a memory, oldest first."""
-        with self._services.operation() as workspace:
-            return workspace.db.history.of(lookup.find_stored(workspace, as_text("id", id)).id)
+        return self._engine.history(id)
 
     def sync(self) -> None:
         """Finish pending work now: outside edits, decay, indexing and embedding."""
-        with self._services.operation() as workspace:
-            if not workspace.config.paused():
-                self._services.listener.drain(everything=True)
-                self._services.upkeep.finish()
+        self._engine.sync()
 
     def close(self) -> None:
-        self._services.close()
+        self._engine.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,50 +1,165 @@
-"""Where truemem's files are, and which settings are in force."""
+"""The settings: their names, defaults and meanings, and which values are in force."""
 
 import json
 import os
-import re
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from truemem import paths
 from truemem.errors import InputError, SettingsError, StoreError
-from truemem.files import file_stamp, parse_jsonc, private_folder, read_jsonc, read_settings_text, write_atomically
-from truemem.settings import OPTIONS, Option, Settings, find_option, settings_file, switch
+from truemem.files import file_stamp, private_folder, read_settings_text, write_atomically
+from truemem.jsonc import parse_jsonc, read_jsonc, set_value
 
-CONFIG_NAME = "config.jsonc"
-DATABASE_NAME = "memory.db"
-_LAST_GOOD_NAME = "config.last-good.json"
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    injection_mode: int = 1
+    subagent_mode: int = 1
+    embeddings_enabled: int = 0
+    max_memories: int = 20
+    ranker: str = "bm25"
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    ask_agent: int = 1
+    episodic_days: int = 7
+    toasts: int = 1
+    storage_location: str = "legacy"
+
+
+def switch(value: object) -> int:
+    word = str(value).strip().lower()
+    if word not in {"0", "1", "false", "true"}:
+        raise InputError("must be 0 or 1")
+    return int(word in {"1", "true"})
+
+
+def _count(value: object) -> int:
+    digits = str(value).strip().removesuffix(".0")
+    if not (digits.isdecimal() and len(digits) <= 9 and int(digits) >= 1):
+        raise InputError("must be a whole number, 1 or more")
+    return int(digits)
+
+
+def _name(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise InputError("must be a name or a folder, in quotes")
+    return value.strip()
+
+
+def _one_of(*choices: str) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        word = str(value).strip().lower()
+        if word not in choices:
+            raise InputError(f"must be {' or '.join(choices)}")
+        return word
+
+    return parse
+
+
+class Option(NamedTuple):
+    key: str
+    field: str
+    variable: str | None
+    parse: Callable[[object], Any]
+    meaning: str
+
+    @property
+    def default(self) -> Any:
+        return getattr(Settings(), self.field)
+
+
+OPTIONS = (
+    Option(
+        "injectionMode",
+        "injection_mode",
+        "TRUE_MEM_INJECTION_MODE",
+        switch,
+        "0: memories as of the conversation's start. 1: also recall on every prompt",
+    ),
+    Option("subagentMode", "subagent_mode", "TRUE_MEM_SUBAGENT_MODE", switch, "1: sub-agents receive memory"),
+    Option(
+        "embeddingsEnabled",
+        "embeddings_enabled",
+        "TRUE_MEM_EMBEDDINGS",
+        switch,
+        "1: search by meaning as well as by words. Downloads the model once",
+    ),
+    Option(
+        "maxMemories",
+        "max_memories",
+        "TRUE_MEM_MAX_MEMORIES",
+        _count,
+        "Memories sent for one prompt. 10 to 50 works well",
+    ),
+    Option("ranker", "ranker", None, _one_of("bm25", "jaccard"), "bm25, or jaccard for plain word overlap"),
+    Option("embeddingModel", "embedding_model", None, _name, "A Hugging Face name or a folder"),
+    Option(
+        "askAgent",
+        "ask_agent",
+        "TRUE_MEM_ASK_AGENT",
+        switch,
+        "1: point the agent at statements that may be worth keeping",
+    ),
+    Option("episodicDays", "episodic_days", None, _count, "Days that an episode lasts unless it comes up again"),
+    Option("toasts", "toasts", None, switch, "1: OpenCode shows a toast when something is remembered or replaced"),
+    Option(
+        "storageLocation",
+        "storage_location",
+        "TRUE_MEM_STORAGE_LOCATION",
+        _one_of("legacy", "opencode"),
+        "Where memory.db is. legacy: ~/.true-mem. opencode: ~/.config/opencode/true-mem",
+    ),
+)
+
+
+def find_option(key: str) -> Option | None:
+    """The option of that name, in any letter case."""
+    return next((option for option in OPTIONS if option.key.lower() == key.strip().lower()), None)
+
+
+def require_option(key: str) -> Option:
+    if option := find_option(key):
+        return option
+    raise InputError(f"there is no setting {key!r}; the settings are {', '.join(option.key for option in OPTIONS)}")
+
+
+def settings_file(values: dict[str, Any]) -> str:
+    """A commented config.jsonc that holds `values`, and the defaults for the rest."""
+    entries = (
+        f"  // {option.meaning}.\n  {json.dumps(option.key)}: {json.dumps(values.get(option.key, option.default))}"
+        for option in OPTIONS
+    )
+    header = "// truemem's settings. Edits apply at once, and TRUE_MEM_* variables take precedence.\n"
+    return header + "{\n" + ",\n\n".join(entries) + "\n}\n"
+
+
 _VARIABLES = tuple(option.variable for option in OPTIONS if option.variable)
 
 
 class Config:
     """Follows config.jsonc and the environment. Environment beats file beats default."""
 
-    def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
-        chosen = home or os.environ.get("TRUE_MEM_HOME")
+    def __init__(self, home: paths.Folder | None = None) -> None:
+        self._folders = paths.storage_folders(home)
         #: Holds the log, the models and the pause, wherever the database is.
-        self.home = Path(chosen).expanduser().absolute() if chosen else Path.home() / ".true-mem"
-        # True-Mem ignores XDG_CONFIG_HOME here, so its users' data is at this fixed path.
-        self._folders = {
-            "legacy": self.home,
-            "opencode": self.home if chosen else Path.home() / ".config" / "opencode" / "true-mem",
-        }
-        self._oldest_folder = self.home if chosen else Path.home() / ".true-memory"
-        self._pause_marker = self.home / "paused"
+        self.home = self._folders["legacy"]
+        self._pause_marker = paths.pause_marker(self.home)
         self.file = self._find_file()
         self.settings = Settings()
         #: For each key: "default", "file", or the variable's name.
         self.sources: dict[str, str] = {}
         self.problems: list[str] = []
-        self.database = self.home / DATABASE_NAME
+        self.database = self.home / paths.DATABASE_NAME
         self._seen: object = None
         self.refresh()
 
     @property
     def other_databases(self) -> list[Path]:
         """Databases in the other places where True-Mem kept one."""
-        places = dict.fromkeys(folder / DATABASE_NAME for folder in (*self._folders.values(), self._oldest_folder))
+        places = dict.fromkeys(folder / paths.DATABASE_NAME for folder in self._folders.values())
         return [path for path in places if path != self.database and path.is_file()]
 
     def refresh(self) -> Settings:
@@ -62,8 +177,6 @@ class Config:
                 write_atomically(self.file, settings_file(self._file_values()).encode())
 
     def set(self, option: Option, value: str) -> None:
-        from truemem.text.jsonc_edit import set_value
-
         try:
             parsed = option.parse(value)
         except InputError as error:
@@ -105,9 +218,10 @@ class Config:
             raise StoreError(f"cannot write to {self.home}: {error.strerror}") from error
 
     def _find_file(self) -> Path:
-        wanted = self._folders.get(os.environ.get("TRUE_MEM_STORAGE_LOCATION", "").strip().lower(), self.home)
-        places = [folder / CONFIG_NAME for folder in (wanted, *self._folders.values())]
-        return next((path for path in places if path.exists()), self.home / CONFIG_NAME)
+        location = os.environ.get("TRUE_MEM_STORAGE_LOCATION", "").strip().lower()
+        order = ("opencode", "legacy") if location == "opencode" else ("legacy", "opencode")
+        places = [self._folders[name] / paths.CONFIG_NAME for name in order]
+        return next((path for path in places if path.exists()), self.home / paths.CONFIG_NAME)
 
     def _load(self) -> None:
         self.problems = []
@@ -123,7 +237,7 @@ class Config:
                 except InputError as error:
                     self.problems.append(f"{option.variable} {error}, and is ignored")
         self.settings = Settings(**values)
-        self.database = self._folders[self.settings.storage_location] / DATABASE_NAME
+        self.database = self._folders[self.settings.storage_location] / paths.DATABASE_NAME
 
     def _file_values(self) -> dict[str, Any]:
         path = self.file if self.file.exists() else self.file.with_name("config.json")
@@ -138,19 +252,21 @@ class Config:
             return last_good
         values, faults = _checked(written, strict=path == self.file)
         for key, fault in faults.items():
-            line = text.count("\n", 0, found.start()) + 1 if (found := re.search(re.escape(f'"{key}"'), text)) else 1
+            line = text.count("\n", 0, max(0, text.find(f'"{key}"'))) + 1
             self.problems.append(f"{path}, line {line}: {key} {fault}")
         if faults:
             # A misspelt key looks like a missing one, so what is missing keeps its last good value too.
             return last_good | values
         if values != last_good:
             with suppress(OSError):
-                write_atomically(self.file.with_name(_LAST_GOOD_NAME), json.dumps(values).encode(), durable=False)
+                write_atomically(
+                    self.file.with_name(paths.LAST_GOOD_CONFIG_NAME), json.dumps(values).encode(), durable=False
+                )
         return values
 
     def _last_good(self) -> dict[str, Any]:
         try:
-            return _checked(read_jsonc(self.file.with_name(_LAST_GOOD_NAME)), strict=False)[0]
+            return _checked(read_jsonc(self.file.with_name(paths.LAST_GOOD_CONFIG_NAME)), strict=False)[0]
         except SettingsError:
             return {}
 

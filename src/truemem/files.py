@@ -1,20 +1,30 @@
-"""Reading settings files, and writing any file so that a crash leaves the old or the new one."""
+"""Reading text files and JSON from outside, and writing any file so that a crash leaves the old or the new one."""
 
 import json
 import os
 import re
 import time
+from collections.abc import Iterator
+from io import BufferedIOBase
 from pathlib import Path
-from typing import Any
+from typing import IO, TypeVar
 
-from truemem.errors import SettingsError
+import msgspec
 
-MAX_SETTINGS_BYTES = 1024 * 1024
+from truemem.errors import InputError, SettingsError
 
-# Strings come first, so that comment marks and commas inside them stay text.
-_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
-_COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
+MEGABYTE = 1024 * 1024
+SQLITE_OPENING = b"SQLite format 3\0"
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_T = TypeVar("_T")
+
+
+class UnreadableSettingsError(SettingsError):
+    """A settings file cannot be read or does not parse. `reason` is the cause, without the file's name."""
+
+    def __init__(self, reason: str, message: str = "") -> None:
+        super().__init__(message or reason)
+        self.reason = reason
 
 
 def private_folder(path: Path) -> Path:
@@ -45,44 +55,60 @@ def file_stamp(path: Path) -> tuple[int, int, int] | None:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-def blank_jsonc(text: str) -> str:
-    """Plain JSON with every value at its old offset: comments and trailing commas become spaces."""
+def decode_json(data: bytes | str, shape: type[_T]) -> _T:
+    """Read JSON as a value of that type. Anything else raises a `ValueError`.
 
-    def blank(match: re.Match[str]) -> str:
-        return match[1] or re.sub(r"[^\n]", " ", match[0])
-
-    return _TRAILING_COMMA.sub(blank, _COMMENT.sub(blank, text))
-
-
-def parse_jsonc(text: str, path: Path) -> dict[str, Any]:
-    """The object in a JSON text with comments. A text with no value is an empty object."""
-    plain = blank_jsonc(text)
-    # Or the rest of the file would count as a comment, and every setting in it would quietly be its default.
-    for comment in _COMMENT.finditer(text):
-        if comment[0].startswith("/*") and not comment[0][2:].endswith("*/"):
-            line = text.count("\n", 0, comment.start()) + 1
-            raise SettingsError(f"{path}, line {line}: this comment is never closed with */")
+    The standard parser comes first, because msgspec's refuses the half surrogate pairs that JavaScript writes.
+    """
     try:
-        value = json.loads(plain) if plain.strip() else {}
-    except json.JSONDecodeError as error:
-        raise SettingsError(f"{path}, line {error.lineno}: {error.msg}") from error
-    except (RecursionError, ValueError) as error:
-        raise SettingsError(f"{path}: a value is too deeply nested or too long") from error
-    if not isinstance(value, dict):
-        raise SettingsError(f"{path}, line 1: expected an object in braces")
-    return value
+        return msgspec.convert(json.loads(data.decode("utf-8-sig") if isinstance(data, bytes) else data), shape)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise ValueError(str(error)) from error
+
+
+def encode_json(value: object) -> bytes:
+    """Write JSON in ASCII, which can carry any text that `decode_json` has read."""
+    return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
 
 
 def read_settings_text(path: Path) -> str:
     try:
-        if path.stat().st_size > MAX_SETTINGS_BYTES:
-            raise SettingsError(f"{path} is over the 1 MB limit for a settings file")
-        return path.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise SettingsError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+        if path.stat().st_size <= MEGABYTE:
+            return path.read_bytes().decode("utf-8-sig")
+        reason = "is over the 1 MB limit for a settings file"
+    except UnicodeDecodeError:
+        reason = "is not UTF-8 text; save it as UTF-8"
     except OSError as error:
-        raise SettingsError(f"cannot read {path}: {error.strerror}") from error
+        raise UnreadableSettingsError(
+            f"cannot be read: {error.strerror}", f"cannot read {path}: {error.strerror}"
+        ) from error
+    raise UnreadableSettingsError(reason, f"{path} {reason}")
 
 
-def read_jsonc(path: Path) -> dict[str, Any]:
-    return parse_jsonc(read_settings_text(path), path)
+def read_lines(path: Path, limit: int, what: str) -> list[str]:
+    """The lines of a file to import. `what` says in the message for which kind of file the limit holds."""
+    if path.stat().st_size > limit:
+        raise InputError(f"{path} is over the {limit // MEGABYTE} MB limit for {what}")
+    try:
+        text = path.read_bytes().decode("utf-8-sig")
+        if "\0" not in text:
+            return _LINE_END.split(text)
+        before = text[: text.index("\0")]
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode()
+    raise bad_line(path, len(_LINE_END.split(before)), "this is not UTF-8 text; save it as UTF-8")
+
+
+def bounded_lines(file: IO[bytes] | BufferedIOBase, limit: int) -> Iterator[bytes]:
+    """Each line that is not blank. One over the limit is skipped in pieces, and yielded as empty."""
+    while line := file.readline(limit + 1):
+        if len(line) > limit and not line.endswith(b"\n"):
+            while line and not line.endswith(b"\n"):
+                line = file.readline(MEGABYTE)
+            yield b""
+        elif not line.isspace():
+            yield line
+
+
+def bad_line(path: Path, number: int, cause: object) -> InputError:
+    return InputError(f"{path}, line {number}: {cause}")

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from truemem.files import private_folder
+from truemem.paths import LOG_NAME
 
-LOG_NAME = "plugin-debug.log"
 MAX_LOG_BYTES = 1024 * 1024
 
 log = logging.getLogger("truemem")

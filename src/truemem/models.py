@@ -163,6 +163,64 @@ class Event:
     undone: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Filters:
+    """Which memories a list holds: the global ones, with those of one `project` (its key) or of every one."""
+
+    #: With none, any status passes.
+    statuses: tuple[Status, ...] = (Status.ACTIVE,)
+    kind: Kind | None = None
+    project: str | None = None
+    everywhere: bool = False
+    #: Parts of words that the text must hold.
+    query: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """The result of one check by `truemem doctor`. Unless it is OK, the message ends with the next step."""
+
+    #: A part of truemem, or a host.
+    part: str
+    status: CheckStatus
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class HostActivity:
+    """When a host last passed on a message, had something captured, and received memory."""
+
+    host: str
+    heard_at: datetime | None
+    captured_at: datetime | None
+    delivered_at: datetime | None
+
+
+class HostTraits(NamedTuple):
+    """What a conversation has to know about its host."""
+
+    #: The most that the host takes as a block or as an addition.
+    max_bytes: int | None = None
+    #: What the host is sent stays in its history, and the block cannot be replaced.
+    append_only: bool = False
+    #: False where the host does not say which of its conversations is calling, as over MCP.
+    attached: bool = True
+    #: What the user types for our slash command.
+    command: str = "/memory"
+
+
+class TypedMessage(NamedTuple):
+    """A message that a person typed, as a host's history has it."""
+
+    text: str
+    folder: str
+    #: The host's own id, under which the conversation may have been heard live.
+    session: str
+    at: datetime
+    #: The folder's remote, where the host records it.
+    remote: str | None = None
+
+
 class Document(NamedTuple):
     """What the search index is told about an active memory or a candidate."""
 
@@ -176,7 +234,7 @@ class Document(NamedTuple):
 
 
 class Record(NamedTuple):
-    """A tuple rather than a dataclass, because a prompt builds and copies dozens of them."""
+    """A memory with everything that the store keeps about it. It is a tuple because a prompt copies dozens."""
 
     id: str
     text: str
@@ -220,6 +278,10 @@ class Record(NamedTuple):
     def short_id(self) -> str:
         return self.id[:SHORT_ID_CHARS]
 
+    @property
+    def is_active(self) -> bool:
+        return self.status is Status.ACTIVE
+
     def visible_in(self, project: str | None) -> bool:
         return self.project is None or self.project == project
 
@@ -250,6 +312,6 @@ def fingerprint(*parts: str) -> int:
     return int.from_bytes(hashlib.blake2b(plain.encode(), digest_size=8).digest()) >> 1
 
 
-def message_print(message: str) -> int:
-    """Tells one message from the next. It is short, so that it says nothing about a secret in the message."""
+def message_digest(message: str) -> int:
+    """A digest that tells one message from the next. It is short, so that it gives away no secret in the message."""
     return fingerprint(message[:200]) & 0xFFFF

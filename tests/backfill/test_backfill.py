@@ -13,8 +13,8 @@ from support.stores import files_holding, repository, sql
 
 from truemem.engine import Engine
 from truemem.errors import PausedError
-from truemem.flows.backfill import Backfill, Typed
-from truemem.hosts.setup import own_command
+from truemem.hosts.base import own_command
+from truemem.models import TypedMessage
 
 RULE = "Never push to main."
 NPM, PNPM = "I prefer npm over pnpm.", "I prefer pnpm over npm."
@@ -139,7 +139,7 @@ def test_what_was_typed_during_a_past_pause_is_left_out(project, everywhere):
         engine.pause(None if everywhere else project)
     claude_code(project, "during", [Said(during, datetime.now(UTC) + timedelta(minutes=1))])
     with Engine(clock=lambda: datetime.now(UTC) + timedelta(minutes=2)) as engine:
-        engine.pause(None if everywhere else project, False)
+        engine.resume(None if everywhere else project)
     backfill()
     assert list(stored()) == ["the service svc0 belongs to team0."]
 
@@ -205,15 +205,15 @@ def test_secrets_are_not_kept(project, home):
 
 
 def test_prompts_get_the_store_between_transactions_and_a_pause_stops_it(project, home, monkeypatch):
-    monkeypatch.setattr("truemem.flows.backfill._HOLD_SECONDS", 0)
-    with Engine() as engine, Engine() as host, closing(Backfill(engine.services)) as job:
+    monkeypatch.setattr("truemem.memories.backfill._HOLD_SECONDS", 0)
+    with Engine() as engine, Engine() as host, closing(engine.backfill()) as job:
 
         def meanwhile(_messages):
             assert host.conversation("live", project=project).prompt(RULE).outcomes
             host.pause(None)
 
         for text, at in ago(3, *facts(5)):
-            job.gather(Typed(text, str(project), "s", at), "codex")
+            job.gather(TypedMessage(text, str(project), "s", at), "codex")
         with pytest.raises(PausedError):
             job.write(meanwhile)
     assert len(sql(home, "SELECT id FROM memory_units")) == 2

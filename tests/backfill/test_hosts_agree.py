@@ -8,8 +8,8 @@ import pytest
 from support.command_line import stored, truemem
 from support.histories import WRITERS, Said
 
+from truemem.hosts.base import own_command
 from truemem.hosts.opencode.protocol import PROTOCOL
-from truemem.hosts.setup import own_command
 from truemem.models import Status
 
 MESSAGES = [

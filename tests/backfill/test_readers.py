@@ -14,8 +14,9 @@ from support import histories
 from support.command_line import stored, truemem
 from support.histories import NOW, WRITERS, Said, ago, claude_record, codex_line, snapshot, write_lines
 
-from truemem.hosts.history import read_history, reading
-from truemem.hosts.history.reading import Tally
+from truemem.hosts import history
+from truemem.hosts.history import HistoryStats, read_history
+from truemem.hosts.registry import get_host
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -26,7 +27,7 @@ RULE, DECOY = "Never push to main.", "Always use var."
 
 
 def typed(host):
-    return [turn.text for turn in read_history(host, Tally())]
+    return [turn.text for turn in read_history(get_host(host), HistoryStats())]
 
 
 def empty_home():
@@ -40,7 +41,7 @@ def test_any_text_comes_back_with_its_place_and_date(write, texts):
     empty_home()
     messages = ago(3, *(f"so {text} then" for text in texts))
     write("/srv/数据", "s1", messages)
-    turns = sorted(read_history(WRITERS[write], Tally()), key=lambda turn: turn.at)
+    turns = sorted(read_history(get_host(WRITERS[write]), HistoryStats()), key=lambda turn: turn.at)
     assert [turn[:4] for turn in turns] == [(text, "/srv/数据", "s1", at) for text, at in messages]
 
 
@@ -105,7 +106,7 @@ def test_a_codex_fork_does_not_say_its_parents_messages_again(project):
     (copy,), (own,) = ago(2, DECOY), ago(1, RULE)
     write_lines(histories.codex_file("fork"), [codex_line("session_meta", copy.at, id="fork", cwd=str(project))])
     histories.codex(project, "fork", [copy, own], id="parent")
-    assert [turn[::2] for turn in read_history("codex", Tally())] == [(RULE, "fork", None)]
+    assert [turn[::2] for turn in read_history(get_host("codex"), HistoryStats())] == [(RULE, "fork", None)]
 
 
 def test_codex_files_are_read_once_when_packed_or_archived_and_a_damaged_one_is_named(project):
@@ -162,7 +163,7 @@ def test_opencodes_folder_is_left_as_it_is_and_its_log_is_read(project, state):
 
 
 def test_broken_lines_are_counted_and_the_rest_is_taken(project, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_LINE_BYTES", 5000)
+    monkeypatch.setattr(history, "MAX_LINE_BYTES", 5000)
     good = claude_record(Said(f"{RULE} \ud83d", NOW), project, "s")
     future = (NOW + timedelta(days=400)).isoformat()
     broken = [b"{", b"\xff\xfe", b"[]", b"[" * 4000, b"x" * 12_000, good | {"cwd": None}, good | {"timestamp": future}]

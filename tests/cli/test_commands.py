@@ -149,7 +149,7 @@ def test_colour_is_left_out_of_pipes_and_under_no_color(run):
 
 
 def test_doctor_names_the_next_step_for_each_fault(run, home, monkeypatch):
-    monkeypatch.setattr("truemem.cli.doctor._TIMEOUT", 0.1)
+    monkeypatch.setattr("truemem.cli.maintenance._TIMEOUT", 0.1)
     run("remember", "Never use var")
     insert_rows(home, [f"Never call endpoint {n}" for n in range(30)], kind="constraint")
     assert "only 14 of 31 standing rules fit" in run("doctor").stdout

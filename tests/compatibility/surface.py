@@ -14,10 +14,10 @@ from click.testing import CliRunner
 import truemem
 from truemem import errors
 from truemem.cli.main import cli
+from truemem.config import OPTIONS
 from truemem.engine import Engine
 from truemem.hosts.tools import TOOLS
 from truemem.notes import Notes
-from truemem.settings import OPTIONS
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 

@@ -6,6 +6,7 @@ import pytest
 from support.stores import texts
 
 from truemem.engine import Engine
+from truemem.memories.observe import was_forgotten
 from truemem.store.migrations import FORMAT_VERSION
 
 HERE = Path(__file__).parent
@@ -38,10 +39,11 @@ def test_a_store_of_every_released_format_opens_whole(home, clock, version):
             ("Never use var", "constraint", None, "forgotten", False),
         }
         assert texts(memory.search("pnpm", project=BLOG)) == ["I prefer npm over pnpm"]
-        assert memory.story(memory.search("pnpm")[0].id).origin.session == "second"
+        assert memory.details(memory.search("pnpm")[0].id).origin.session == "second"
         assert "Memory dir: /notes" in memory.context("go on", project=SHOP, session="open").standing
         assert memory.conversation("private", project=SHOP).is_off
         assert memory.paused("/projects/secret")
-        assert memory.services.listener.was_forgotten("Never use var", None)
+        with memory.read() as op:
+            assert was_forgotten(op, "Never use var", None)
         memory.undo()
         assert memory.remember("Never use var").action == "reinforced"

@@ -3,6 +3,7 @@ from support.stores import insert_rows, sql
 
 from truemem.context.render import tokens
 from truemem.engine import Engine
+from truemem.models import HostTraits
 
 INVOICES = "Invoices are rendered by the wkhtmltopdf worker"
 
@@ -71,7 +72,7 @@ def test_no_group_and_no_scope_starves(memory, home, project):
     sql(home, "UPDATE memory_units SET importance = 1")
     insert_rows(home, [f"Global rule {n}" for n in range(9)], kind="constraint", strength=0.1)
     insert_rows(home, ["A weak habit"], kind="preference", project=project, strength=0.1)
-    pinned = memory.pin(memory.find_target("Global rule 4", project=project).id)
+    pinned = memory.pin(memory.find_by_name("Global rule 4", project=project).id)
     block = memory.context("hi", project=project, session="s").memories
     assert block[0].id == pinned.id
     assert {m.kind for m in block} == {"constraint", "preference", "semantic"}
@@ -84,7 +85,9 @@ def test_long_memories_stay_within_the_token_budget(memory, home, project):
     insert_rows(home, [f"topic{n} deploy " + "words " * 330 for n in range(10, 40)])
     context = memory.context("topic3 topic17 topic25 topic31 deploy", project=project, session="s")
     assert 2000 < tokens(context.standing.partition("## Global Memory")[0] + context.addition) <= 4000
-    turn = memory.conversation("t", project=project, max_bytes=9000).prompt("topic17 topic25 topic31 topic33 deploy")
+    turn = memory.conversation("t", project=project, traits=HostTraits(max_bytes=9000)).prompt(
+        "topic17 topic25 topic31 topic33 deploy"
+    )
     assert 2000 < len(turn.standing.encode()) <= 9000
     assert len(turn.addition.encode()) <= 9000
 
@@ -116,7 +119,7 @@ def test_a_correction_reaches_the_same_conversation(memory, clock, project):
 def test_withdrawing_an_addition_retracts_it_and_keeps_the_block(crowded, project):
     conversation = crowded.conversation("s", project=project)
     before = conversation.prompt("why are the invoices not rendered?")
-    old = crowded.find_target("invoices", project=project)
+    old = crowded.find_by_name("invoices", project=project)
     crowded.remember("Bills come from Typst", project=project, replaces=old.id)
     after = conversation.prompt("thanks")
     assert after.standing == before.standing
@@ -172,7 +175,7 @@ def test_a_memory_whose_file_has_gone_is_flagged_and_kept(memory, project):
     assert "check this" not in memory.context("hi", project=project, session="two").standing
     script.unlink()
     assert "scripts/seed.sh no longer exists" in memory.context("hi", project=project, session="three").standing
-    story = memory.story(outcome.memory.id)
+    story = memory.details(outcome.memory.id)
     assert (story.record.status, story.missing_files, story.origin.session) == ("active", ["scripts/seed.sh"], "one")
 
 

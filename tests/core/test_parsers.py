@@ -8,15 +8,14 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from truemem.checkout import find_checkout, named_files, normalise_remote
-from truemem.config import Config
-from truemem.context.render import Line
+from truemem.config import OPTIONS, Config
+from truemem.context.render import MemoryLine
 from truemem.errors import SettingsError
-from truemem.files import parse_jsonc
-from truemem.flows.spool import Message, Spool
+from truemem.jsonc import parse_jsonc
+from truemem.memories.spool import Message, Spool
 from truemem.memories.strength import as_of
 from truemem.models import Kind, Record, Scope, Statement
-from truemem.settings import OPTIONS
+from truemem.projects import find_checkout, named_files, normalise_remote
 from truemem.store.rows import to_cell, to_record
 
 AWKWARD = st.lists(st.sampled_from(['"', "\\", "//", "/*", "*/", ",", "}", "]", "\n", "\r", " ", "a", "é"])).map(
@@ -74,7 +73,7 @@ def test_any_git_files_give_a_project(project, config, common):
 def test_any_row_is_a_memory_that_can_be_shown_and_written_back(clock, row):
     record = to_record(row)
     assert 0 <= as_of(record, clock(), 7).strength <= 1
-    assert "\n" not in str(Line(record))
+    assert "\n" not in str(MemoryLine(record))
     cells = tuple(map(to_cell, record))
     assert tuple(map(to_cell, to_record(cells))) == cells
 

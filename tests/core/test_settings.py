@@ -3,10 +3,9 @@ from support.command_line import truemem
 from support.stores import insert_rows, texts
 
 from truemem import TrueMem
-from truemem.config import Config
+from truemem.config import Config, Settings, require_option
 from truemem.engine import Engine
 from truemem.errors import PausedError
-from truemem.settings import Settings, require_option
 
 
 def write_config(home, text, name="config.jsonc"):
@@ -109,7 +108,7 @@ def test_paused_means_nothing_is_read_or_written(memory, project, monkeypatch, h
     with pytest.raises(PausedError):
         memory.remember("Never use with", project=project)
     monkeypatch.delenv("TRUE_MEM_DISABLED", raising=False)
-    memory.pause(None, False)
+    memory.resume(None)
     assert texts(memory.context("hi", project=project, session="s").memories) == ["Never use var"]
 
 

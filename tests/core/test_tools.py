@@ -11,7 +11,7 @@ from truemem.hosts.tools import TOOLS, call_tool
 @pytest.fixture
 def call(memory, project):
     conversation = memory.conversation("s", project=project)
-    return lambda name, **arguments: call_tool(memory, conversation, name, arguments)
+    return lambda name, **arguments: call_tool(memory, conversation, name, arguments).text
 
 
 def test_the_definitions_stay_under_1000_tokens():
@@ -81,6 +81,6 @@ def test_a_word_that_also_starts_an_id_never_names_the_wrong_memory(memory, home
     for row in rows.items():
         sql(home, "INSERT INTO memory_units (id, summary) VALUES (?, ?)", *row)
     with pytest.raises(AmbiguousError, match=r"(?s)Never use var.*port 5433"):
-        memory.find_target("5433", project=project)
-    found = [memory.find_target(target, project=project).text for target in ("db", "123456", "5433a", "db00")]
+        memory.find_by_name("5433", project=project)
+    found = [memory.find_by_name(target, project=project).text for target in ("db", "123456", "5433a", "db00")]
     assert found == [port, customer, "Never use var", "I prefer tabs"]

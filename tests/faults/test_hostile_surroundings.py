@@ -112,7 +112,7 @@ def test_a_clock_that_jumps_and_comes_back_loses_nothing(memory, clock, home, pr
     clock.advance(days=-days)
     memory.observe("I prefer pnpm over npm", project=project, session="b")
     memory.restore(episode.id)
-    while memory.upkeep():
+    while memory.maintain():
         pass
     kept = memory.context("hi", project=project, session="c").memories
     assert texts(kept) == ["I prefer pnpm over npm", "Never use var", "Yesterday we refactored auth"]
@@ -136,10 +136,10 @@ def test_input_past_each_limit_is_dealt_with_under_a_cap_on_memory_and_time(chil
                 huge = unit * (10_000_000 // len(unit.encode()))
                 assert conversation.prompt(huge).notices == []
                 memory.search(huge)
-                assert "2,000" in call_tool(memory, conversation, "remember", {"text": huge})
-                assert "Error" in call_tool(memory, conversation, "forget_memory", {"target": huge})
+                assert "2,000" in call_tool(memory, conversation, "remember", {"text": huge}).text
+                assert "Error" in call_tool(memory, conversation, "forget_memory", {"target": huge}).text
                 note = {"topic": "Big", "summary": "big", "content": huge}
-                assert "1 MB" in call_tool(memory, conversation, "write_memory", note)
+                assert "1 MB" in call_tool(memory, conversation, "write_memory", note).text
             conversation.prompt("Never use eval.\\n" + "Here is the log line.\\n" * 400_000 + "Never use goto.")
             memory.config.file.write_text(" " * 10_000_000)
             assert "1 MB" in conversation.prompt("hi").notices[0]

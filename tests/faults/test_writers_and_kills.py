@@ -11,7 +11,7 @@ from truemem import TrueMem
 
 WRITER = """
     home, name, count = sys.argv[1], sys.argv[2], int(sys.argv[3])
-    import truemem.flows.intake, truemem.capture
+    import truemem.memories.save, truemem.capture
     print("ready")
     sys.stdin.readline()
     with Engine(home) as memory:

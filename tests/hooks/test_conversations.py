@@ -121,7 +121,7 @@ def test_a_pause_is_honoured_and_a_compaction_during_it_is_made_good(claude, mem
     claude.start()
     memory.pause(None)
     assert claude.start("compact") == claude.say("Never use var.") == ""
-    memory.pause(None, False)
+    memory.resume(None)
     assert texts(memory, project) == [RULE]
     assert RULE in claude.say("hello")
 

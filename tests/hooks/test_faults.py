@@ -12,7 +12,7 @@ from dataclasses import replace
 import pytest
 from support.hook_host import run_hook
 
-from truemem.hosts.setup import own_command
+from truemem.hosts.base import own_command
 
 RULE = "Never push to main"
 

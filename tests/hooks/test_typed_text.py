@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from truemem.hosts.typed_text import typed_in_claude_code, typed_in_codex
+from truemem.hosts.claude_code import typed_text as typed_in_claude_code
+from truemem.hosts.codex import typed_text as typed_in_codex
 
 
 @pytest.mark.parametrize(

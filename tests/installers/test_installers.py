@@ -12,9 +12,9 @@ from support.hook_host import HookHost
 
 from truemem.cli.main import cli
 from truemem.errors import SettingsError
-from truemem.files import read_jsonc
-from truemem.hosts.installers.toml_server import TomlServer
-from truemem.hosts.setup import installer
+from truemem.hosts.codex import TomlServerEntry
+from truemem.hosts.registry import get_host
+from truemem.jsonc import read_jsonc
 from truemem.models import CheckStatus
 
 HOOKS = """{
@@ -47,7 +47,7 @@ def snapshot(folder):
 
 
 def findings(host, status):
-    return [f"{check.message}. {check.next_step}" for check in installer(host).checks() if check.status is status]
+    return [f"{check.message}. " for check in get_host(host).checks() if check.status is status]
 
 
 @hosts
@@ -55,7 +55,7 @@ def findings(host, status):
 def test_install_twice_and_uninstall_gives_the_bytes_back(host, save, user_home):
     if save:
         write(user_home, FILES[host], save)
-    before, setup = snapshot(user_home), installer(host)
+    before, setup = snapshot(user_home), get_host(host)
     assert not setup.installed()
     assert setup.install().changes
     installed = snapshot(user_home)
@@ -70,10 +70,10 @@ def test_install_twice_and_uninstall_gives_the_bytes_back(host, save, user_home)
 @hosts
 def test_later_edits_survive_an_uninstall(host, user_home):
     write(user_home, FILES[host])
-    installer(host).install()
+    get_host(host).install()
     for name in FILES[host]:
         (user_home / name).write_text((user_home / name).read_text().replace("mine", "changed"))
-    installer(host).uninstall()
+    get_host(host).uninstall()
     for name, text in FILES[host].items():
         assert (user_home / name).read_text().split() == text.replace("mine", "changed").split()
 
@@ -93,13 +93,13 @@ def test_later_edits_survive_an_uninstall(host, user_home):
 def test_a_broken_file_changes_nothing(host, name, text, cause, user_home):
     write(user_home, {name: text})
     with pytest.raises(SettingsError, match=f"left as it is.*{cause}"):
-        installer(host).install()
+        get_host(host).install()
     assert snapshot(user_home) == {name: text.encode()}
 
 
 def test_a_large_claude_state_file_costs_only_the_tools(user_home):
     write(user_home, {".claude.json": json.dumps({"history": "x" * 2_000_000})})
-    (warning,) = installer("claude-code").install().warnings
+    (warning,) = get_host("claude-code").install().warnings
     assert "claude mcp add" in warning
     assert "UserPromptSubmit" in read_jsonc(user_home / ".claude/settings.json")["hooks"]
 
@@ -114,7 +114,7 @@ def test_a_large_claude_state_file_costs_only_the_tools(user_home):
 )
 def test_the_hosts_own_variable_moves_its_folder(host, variable, expected, tmp_path, monkeypatch):
     monkeypatch.setenv(variable, str(tmp_path / "moved"))
-    installer(host).install()
+    get_host(host).install()
     assert set(snapshot(tmp_path / "moved")) == expected
 
 
@@ -131,11 +131,11 @@ def test_bare_install_takes_the_hosts_that_it_finds(user_home, monkeypatch):
 def test_a_new_python_replaces_the_old_and_keeps_the_users_keys(user_home, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(sys, "executable", str(user_home / "old python"))
-        installer("codex").install()
+        get_host("codex").install()
     config = user_home / ".codex/config.toml"
     config.write_text(config.read_text() + "tool_timeout_sec = 9\n")
     assert len([fault for fault in findings("codex", CheckStatus.FAILED) if "old python is gone" in fault]) == 2
-    installer("codex").install()
+    get_host("codex").install()
     server = tomllib.loads(config.read_text())["mcp_servers"]["truemem"]
     assert (server["command"], server["tool_timeout_sec"]) == (sys.executable, 9)
     assert len(read_jsonc(user_home / ".codex/hooks.json")["hooks"]["SessionStart"]) == 1
@@ -147,8 +147,8 @@ def test_the_users_handler_and_command_are_not_taken_for_ours(user_home):
     group = {"hooks": [theirs, {"type": "command", "command": "truemem", "args": ["hook", "claude-code"]}]}
     files = {".claude/settings.json": json.dumps({"hooks": {"SessionStart": [group]}})}
     write(user_home, files | {".claude/commands/truemem.md": "Run truemem list."})
-    assert "not ours" in installer("claude-code").install().warnings[0]
-    installer("claude-code").uninstall()
+    assert "not ours" in get_host("claude-code").install().warnings[0]
+    get_host("claude-code").uninstall()
     assert read_jsonc(user_home / ".claude/settings.json") == {"hooks": {"SessionStart": [{"hooks": [theirs]}]}}
     assert (user_home / ".claude/commands/truemem.md").read_text() == "Run truemem list."
 
@@ -158,7 +158,7 @@ def test_the_users_handler_and_command_are_not_taken_for_ours(user_home):
 def test_the_installed_line_runs_and_never_fails(is_gone, user_home, project, monkeypatch):
     if is_gone:
         monkeypatch.setattr(sys, "executable", str(user_home / "it's $(gone)" / "python"))
-    installer("codex").install()
+    get_host("codex").install()
     line = read_jsonc(user_home / ".codex/hooks.json")["hooks"]["SessionStart"][0]["hooks"][0]["command"]
     event = HookHost("codex", project).payload("SessionStart")
     done = subprocess.run(line, shell=True, input=event, capture_output=True, check=True)
@@ -167,7 +167,7 @@ def test_the_installed_line_runs_and_never_fails(is_gone, user_home, project, mo
 
 @posix_only
 def test_a_settings_file_that_we_create_is_private(user_home):
-    installer("claude-code").install()
+    get_host("claude-code").install()
     assert (user_home / ".claude.json").stat().st_mode & 0o077 == 0
 
 
@@ -182,7 +182,7 @@ TOML_PARTS = [
 
 @given(st.permutations(TOML_PARTS), st.integers(0, len(TOML_PARTS)))
 def test_our_table_leaves_any_place_in_the_toml_without_a_trace(tmp_path, parts, place):
-    entry, others = TomlServer(tmp_path / "config.toml", ["A"]), "".join(parts)
+    entry, others = TomlServerEntry(tmp_path / "config.toml", ["A"]), "".join(parts)
     placed = "".join([*parts[:place], entry.add(""), *parts[place:]])
     for text in (placed, entry.add(others)):
         assert tomllib.loads(text)["mcp_servers"]["truemem"]["env_vars"] == ["A"]
@@ -193,20 +193,20 @@ def test_our_table_leaves_any_place_in_the_toml_without_a_trace(tmp_path, parts,
     "text", ['mcp_servers = {other = {command = "x"}}\n', 'mcp_servers.other.command = "x"\na = 1']
 )
 def test_other_ways_to_write_the_toml_table(text, tmp_path):
-    entry = TomlServer(tmp_path / "config.toml", [])
+    entry = TomlServerEntry(tmp_path / "config.toml", [])
     assert set(tomllib.loads(entry.add(text))["mcp_servers"]) == {"other", "truemem"}
     assert tomllib.loads(entry.remove(entry.add(text))) == tomllib.loads(text)
 
 
 @hosts
 def test_doctor_passes_a_fresh_install(host):
-    installer(host).install()
+    get_host(host).install()
     assert findings(host, CheckStatus.FAILED) == []
     assert "the MCP server starts and answers. " in findings(host, CheckStatus.OK)
 
 
 def test_doctor_fails_on_events_that_we_do_not_know(project):
-    installer("claude-code").install()
+    get_host("claude-code").install()
     claude = HookHost("claude-code", project)
     claude.say("hello")
     claude.send("PromptEntered", prompt="Never use var.")
@@ -217,7 +217,7 @@ def test_doctor_fails_on_events_that_we_do_not_know(project):
 
 
 def test_doctor_notices_conversations_that_no_hook_heard(user_home, project):
-    installer("claude-code").install()
+    get_host("claude-code").install()
     session = "0a1b2c3d-0000-4000-8000-000000000001"
     transcript = user_home / ".claude/projects/shop" / f"{session}.jsonl"
     transcript.parent.mkdir(parents=True)
@@ -230,7 +230,7 @@ def test_doctor_notices_conversations_that_no_hook_heard(user_home, project):
 
 def test_doctor_asks_for_codexs_trust(user_home):
     write(user_home, FILES["codex"])
-    installer("codex").install()
+    get_host("codex").install()
     assert "/hooks" in findings("codex", CheckStatus.WARNING)[0]
     with (user_home / ".codex/config.toml").open("a") as config:
         config.write("\n[hooks.state.'/home/.codex/hooks.json:user_prompt_submit:0:0']\ntrusted_hash = 'sha256:0'\n")
@@ -247,5 +247,5 @@ def test_doctor_asks_for_codexs_trust(user_home):
 )
 def test_a_setting_that_switches_us_off_is_reported(host, name, text, cause, user_home):
     write(user_home, {name: text})
-    assert cause in installer(host).install().warnings[0]
+    assert cause in get_host(host).install().warnings[0]
     assert cause in findings(host, CheckStatus.FAILED)[0]

@@ -9,7 +9,7 @@ from mcp import Client, MCPError, StdioServerParameters, types
 from support.hook_host import HookHost
 
 from truemem.engine import Engine
-from truemem.hosts.setup import own_command
+from truemem.hosts.base import own_command
 from truemem.hosts.tools import TOOLS
 
 pytestmark = pytest.mark.filterwarnings("ignore::mcp.shared.exceptions.MCPDeprecationWarning")

@@ -2,6 +2,7 @@ import pytest
 from support.command_line import truemem
 from support.stores import files_holding, sql, texts
 
+from truemem.engine import Engine
 from truemem.errors import AmbiguousError, InputError, NotFoundError
 from truemem.hosts.tools import call_tool
 
@@ -13,7 +14,7 @@ def test_a_swapped_preference_replaces_and_never_reinforces(memory, project):
     [new] = memory.observe(PNPM, project=project, session="b")
     assert (new.action, texts(new.replaced)) == ("superseded", [NPM])
     assert texts(memory.memories()) == [PNPM]
-    assert memory.story(old.memory.id).replaced_by.id == new.memory.id
+    assert memory.details(old.memory.id).replaced_by.id == new.memory.id
     [again] = memory.observe(NPM, project=project, session="c")
     assert (again.memory.id, texts(memory.memories())) == (old.memory.id, [NPM])
 
@@ -60,11 +61,11 @@ def test_a_pinned_memory_yields_only_to_an_explicit_request(memory, project):
     assert texts(memory.memories()) == [NPM, PNPM]
     assert f"newer than [{pinned.id[:8]}]" in turn.addition
     assert "`replaces`" in turn.addition
-    assert memory.story(pinned.id).features.interference > 0
+    assert memory.details(pinned.id).features.interference > 0
 
     call_tool(memory, conversation, "remember", {"text": PNPM, "replaces": pinned.id[:8]})
     [winner] = memory.memories()
-    assert (winner.text, winner.pinned, memory.story(winner.id).features.interference) == (PNPM, True, 0)
+    assert (winner.text, winner.pinned, memory.details(winner.id).features.interference) == (PNPM, True, 0)
 
 
 def test_replaces_works_whatever_the_two_say(memory, project):
@@ -108,7 +109,8 @@ def test_a_forgotten_memory_returns_by_restore_or_by_saying_it(memory, project):
 
 
 def test_history_has_who_when_where_and_the_quote(memory, project, clock):
-    memory.conversation("ses_1", project=project, source="opencode").prompt("Fix the test, and never use var.")
+    with Engine(clock=clock, source="opencode") as host:
+        host.conversation("ses_1", project=project).prompt("Fix the test, and never use var.")
     [event] = memory.history(memory.memories()[0].id)
     assert (event.source, event.at, event.session) == ("opencode", clock.now, "ses_1")
     assert event.quote == "Fix the test, and never use var."

@@ -13,10 +13,10 @@ from support.embedding_model import MODELS, real_model_folder
 
 from truemem.compare import compare, search_hints
 from truemem.compare.glance import may_be_related
+from truemem.config import Settings
 from truemem.models import Relation
 from truemem.search.embeddings.model_files import fetch
 from truemem.search.embeddings.worker import Model
-from truemem.settings import Settings
 
 LANGUAGES = ["en", "it", "es", "fr", "de", "pt", "nl", "pl", "tr", "ru", "ja", "zh", "ko", "ar", "hi"]
 

@@ -35,7 +35,7 @@ def test_each_feature_moves_the_ranking(memory, home, project, column, weaker, s
 
 def test_each_feature_follows_the_memorys_history(memory, project, clock):
     def features(outcome):
-        return memory.story(outcome.memory.id).features
+        return memory.details(outcome.memory.id).features
 
     [said] = memory.observe("We decided to use SQLite for the job queue", project=project, session="a")
     first = features(said)
@@ -129,7 +129,7 @@ def test_a_year_of_upkeep_loses_no_rule_and_each_change_can_be_undone(memory, pr
     episode = memory.remember(EPISODE, project=project).memory
     before = memory.last_change()
     clock.advance(days=365)
-    while memory.upkeep():
+    while memory.maintain():
         pass
     assert {m.id for m in memory.memories(project=project)} == {kept.id, *(rule.id for rule in rules)}
     [event] = memory.events(project=project, since=before)

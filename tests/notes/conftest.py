@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from truemem.flows.notes_context import NotesContext, rank_passages
+from truemem.context.notes import NotesContext, rank_passages
 from truemem.notes import Notes
+from truemem.notes.notebook import Notebook
 
 
 @pytest.fixture
@@ -29,19 +30,29 @@ def shared_folder(user_home):
 
 
 @pytest.fixture
-def open_notes(clock):
+def open_notebook(clock):
     """Each call stands for a new process, which has nothing cached."""
-    return lambda: Notes(None, clock=clock, rank=rank_passages)
+    return lambda: Notebook(None, clock=clock, rank=rank_passages)
 
 
 @pytest.fixture
-def notes(open_notes):
-    return open_notes()
+def open_notes(open_notebook):
+    return lambda: Notes(open_notebook())
 
 
 @pytest.fixture
-def context(notes):
-    return NotesContext(notes)
+def notebook(open_notebook):
+    return open_notebook()
+
+
+@pytest.fixture
+def notes(notebook):
+    return Notes(notebook)
+
+
+@pytest.fixture
+def context(notebook):
+    return NotesContext(notebook)
 
 
 @pytest.fixture

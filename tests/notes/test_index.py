@@ -56,7 +56,7 @@ def test_a_written_topic_reads_back(name, content):
     topic.replace(f"a{content}z")
     topic.describe(name=name, summary=name, date="2026-01-02")
     read = Topic.parse(topic.to_bytes())
-    assert (read.get("name"), read.get("description"), read.text) == (name, name, f"a{content}z")
+    assert (read.header.get("name"), read.header.get("description"), read.text) == (name, name, f"a{content}z")
 
 
 def test_upkeep_drops_orphans_and_duplicates_and_keeps_what_people_wrote(notes, index, fill):
@@ -201,7 +201,7 @@ def test_a_store_written_by_openclaude_memory(notes, shared, folder, index, cloc
             assert getattr(note, field) == topic[field]
         assert notes.read(note.name).partition("\n\n")[2] == topic["body"]
         parsed = Topic.parse((folder / note.file).read_bytes())
-        assert {key: parsed.get(key) for key in topic["frontmatter"]} == topic["frontmatter"]
+        assert {key: parsed.header.get(key) for key in topic["frontmatter"]} == topic["frontmatter"]
     listed = notes.list()
     assert expected["counts"] == {
         "indexed": len(listed),

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from truemem.flows.notes_context import NotesContext
+from truemem.context.notes import NotesContext
 from truemem.notes.search import split_passages
 from truemem.text.escape import escape
 
@@ -91,7 +91,9 @@ def test_a_hosts_size_limit_is_kept_and_what_it_hides_is_no_news(context, config
     assert context.standing(1_000_000) == context.standing()
 
 
-def test_outside_edits_arrive_on_every_fifth_prompt_and_only_once(context, open_notes, configure, stocked):
+def test_outside_edits_arrive_on_every_fifth_prompt_and_only_once(
+    context, open_notes, open_notebook, configure, stocked
+):
     _, state = context.standing()
     other = open_notes()
     other.write("Printer", "text", "Third floor")
@@ -100,7 +102,7 @@ def test_outside_edits_arrive_on_every_fifth_prompt_and_only_once(context, open_
 
     additions = {}
     for number in range(2, 13):
-        text, state = NotesContext(open_notes()).addition("hello", state=state, prompt_number=number, recall=False)
+        text, state = NotesContext(open_notebook()).addition("hello", state=state, prompt_number=number, recall=False)
         if text:
             additions[number] = text
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from truemem.files import read_jsonc
-from truemem.flows.notes_context import NotesContext
+from truemem.context.notes import NotesContext
+from truemem.jsonc import read_jsonc
 from truemem.notes.settings import DEFAULTS, parse_settings
 
 
@@ -68,24 +68,24 @@ def test_always_ask_can_be_extended_but_not_lifted(context, configure, rules):
 
 
 @pytest.mark.parametrize("typo", ['{"shared_dir": tru}', '{"shared_dir": "true"}', '{"shared_dri": true}', "[", ""])
-def test_a_typo_never_switches_the_store(notes, open_notes, configure, shared_folder, typo):
+def test_a_typo_never_switches_the_store(notes, open_notes, open_notebook, configure, shared_folder, typo):
     configure(shared_dir=True)
     notes.write("A", "text", "s")
     configure(typo)
     open_notes().write("B", "text", "s")
     notes.write("C", "text", "s")
     assert sorted(path.name for path in shared_folder.glob("?.md")) == ["a.md", "b.md", "c.md"]
-    assert bool(NotesContext(open_notes()).problems()) == bool(typo)
+    assert bool(NotesContext(open_notebook()).problems()) == bool(typo)
 
     configure(shared_dir=False)
     assert notes.list() == []
 
 
-def test_a_broken_file_is_reported_with_its_line_and_the_last_good_rules_stay(context, open_notes, configure):
+def test_a_broken_file_is_reported_with_its_line_and_the_last_good_rules_stay(context, open_notebook, configure):
     configure(never_persist=["Logs"])
     context.standing()
     configure('{\n"never_persist": ["Logs"]\n"max_lines": 60}')
-    fresh = NotesContext(open_notes())
+    fresh = NotesContext(open_notebook())
     assert "### Never persist\n- Logs\n###" in fresh.standing()[0]
     assert "memory.jsonc, line 3" in fresh.problems()[0]
 

@@ -15,10 +15,11 @@ from truemem.notes.lock import locked
 OPEN_NOTES = """
 import os, sys
 from datetime import UTC, datetime
-from truemem.flows.notes_context import rank_passages
+from truemem.context.notes import rank_passages
 from truemem.notes import Notes
+from truemem.notes.notebook import Notebook
 
-notes = Notes(None, clock=lambda: datetime.now(UTC), rank=rank_passages)
+notes = Notes(Notebook(None, clock=lambda: datetime.now(UTC), rank=rank_passages))
 """
 WRITER = (
     OPEN_NOTES

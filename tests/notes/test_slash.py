@@ -99,8 +99,7 @@ def test_a_whole_name_wins_over_parts_of_others(memory, project, slash, state):
     assert set(state()) == {"Docker Compose", "CI runs in Docker"}
 
 
-def test_a_large_store_is_searched_past_its_strongest_memories(memory, project, slash, state, monkeypatch):
-    monkeypatch.setattr("truemem.hosts.slash._SCANNED", 2)
+def test_a_store_is_searched_past_its_strongest_memories(memory, project, slash, state):
     for rule in ["Never use var", "Always sign commits"]:
         memory.remember(rule, pin=True)
     memory.remember("The API uses REST", project=project)

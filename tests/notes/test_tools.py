@@ -10,7 +10,9 @@ VPN = {"topic": "Office VPN", "content": "The tunnel uses WireGuard on UDP 51820
 @pytest.fixture
 def call(memory, project):
     conversation = memory.conversation("one", project=project)
-    return lambda name, approved=False, **arguments: call_tool(memory, conversation, name, arguments, approved=approved)
+    return lambda name, approved=False, **arguments: (
+        call_tool(memory, conversation, name, arguments, approved=approved).text
+    )
 
 
 def test_each_tool_replies_as_openclaude_memory_does(call, folder):

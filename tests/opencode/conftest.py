@@ -4,7 +4,7 @@ from support.model_server import ModelServer
 from support.plugin import PATIENT, edit_manifest
 
 from truemem.engine import Engine
-from truemem.hosts.opencode import installer
+from truemem.hosts.opencode.host import OpenCode
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def bare_host(request, model, user_home):
 
 @pytest.fixture
 def plugin():
-    installer.install()
+    OpenCode().install()
     edit_manifest(deadlines=PATIENT)
 
 

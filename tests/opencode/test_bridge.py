@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from truemem.errors import InputError
-from truemem.hosts.bridge import MAX_REQUEST_BYTES
+from truemem.hosts.base import own_command
 from truemem.hosts.opencode import protocol
-from truemem.hosts.setup import own_command
+from truemem.hosts.opencode.bridge import MAX_REQUEST_BYTES
 
 HELLO = {"id": 0, "op": "hello", "protocol": protocol.PROTOCOL, "host": "opencode-2"}
 

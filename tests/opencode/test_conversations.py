@@ -7,10 +7,10 @@ from support.hostrig import Host
 from support.model_server import OVERFLOW_TOKENS, Text, ToolCall, main_requests
 
 from truemem import extract
-from truemem.hosts.opencode import installer
+from truemem.config import find_option
+from truemem.hosts.opencode.host import OpenCode
 from truemem.hosts.slash import CONSOLIDATE_AFTER_COMPACTION
 from truemem.models import CheckStatus, Status
-from truemem.settings import find_option
 
 pytestmark = pytest.mark.opencode
 
@@ -42,8 +42,8 @@ def test_a_rule_said_once_reaches_the_next_run_in_either_version(model, user_hom
         assert "## Memory Rules" in request.system
 
     assert len(texts(store, repo, *Status)) == 2
-    installer.install()
-    assert [check for check in installer.checks() if check.status is not CheckStatus.OK] == []
+    OpenCode().install()
+    assert [check for check in OpenCode().checks() if check.status is not CheckStatus.OK] == []
 
 
 def test_each_request_extends_the_last_and_none_is_added(bare_host, repo, store, request):

@@ -13,8 +13,10 @@ from support.model_server import ToolCall, main_requests
 from support.plugin import PATIENT, bridge_pids, edit_manifest, eventually, is_running
 
 from truemem import TrueMem
-from truemem.hosts.opencode import installer, records
-from truemem.hosts.setup import own_command
+from truemem.hosts.base import own_command
+from truemem.hosts.health import Mark
+from truemem.hosts.opencode.host import OpenCode
+from truemem.hosts.opencode.presence import health
 from truemem.models import CheckStatus
 
 pytestmark = pytest.mark.opencode
@@ -39,9 +41,9 @@ def test_a_bridge_that_cannot_start(host, repo, command):
     result = host.run("Hello", repo, replies=[ToolCall("search_memory", {"query": "linter"})])
     assert result.answer == "OK."
     assert "truemem doctor" in result.main[-1].texts("tool")[-1]
-    assert "The memory process stopped" in records.last_fault()
-    failures = [check for check in installer.checks() if check.status is CheckStatus.FAILED]
-    assert any("bridge" in check.message and "truemem install" in check.next_step for check in failures)
+    assert "The memory process stopped" in health().detail(Mark.FAULT)
+    failures = [check for check in OpenCode().checks() if check.status is CheckStatus.FAILED]
+    assert any("bridge" in check.message and "truemem install" in check.message for check in failures)
 
 
 def test_a_hung_bridge_costs_no_turn_and_no_message(host, repo, rule):
@@ -57,7 +59,7 @@ def test_a_hung_bridge_costs_no_turn_and_no_message(host, repo, rule):
             assert server.say(session, "Remember this: the shop sells tea.").extends(first)
         finally:
             os.kill(pid, signal.SIGCONT)
-        assert "did not answer in time" in records.last_fault()
+        assert "did not answer in time" in health().detail(Mark.FAULT)
         eventually(lambda: is_saved("sells tea", repo), "the late message")
 
         os.kill(pid, signal.SIGSTOP)
@@ -65,7 +67,7 @@ def test_a_hung_bridge_costs_no_turn_and_no_message(host, repo, rule):
             assert server.say(session, "Remember this: the launch is on 3 May.").extends(first)
         finally:
             os.kill(pid, signal.SIGKILL)
-        eventually(lambda: "stopped" in records.last_fault(), "the plugin to notice")
+        eventually(lambda: "stopped" in health().detail(Mark.FAULT), "the plugin to notice")
         assert server.say(session, "Go on").extends(first)
         assert is_saved("3 May", repo)
 
@@ -90,10 +92,10 @@ def test_a_locked_then_corrupt_store(host, repo, rule, home):
             (home / name).unlink(missing_ok=True)
         requests = main_requests(server.prompt(session, "Go on", [ToolCall("search_memory", {"query": "linter"})]))
         assert [request.extends(first) for request in requests] == [True, True]
-        assert "damaged" in records.last_fault()
+        assert "damaged" in health().detail(Mark.FAULT)
     assert database.read_bytes() == damage
     assert any(
-        "doctor --repair" in check.next_step for check in installer.checks() if check.status is CheckStatus.FAILED
+        "doctor --repair" in check.message for check in OpenCode().checks() if check.status is CheckStatus.FAILED
     )
 
 
@@ -130,18 +132,18 @@ def test_doctor_notices_that_the_background_service_has_other_variables(model, u
     host.env["TRUE_MEM_MAX_MEMORIES"] = "30"
     with host.serve(host.project("shop"), service=True) as server:
         assert "## Memory Rules" in server.say(server.new_session(), "Hello").system
-        (warning,) = [check for check in installer.checks() if "TRUE_MEM_MAX_MEMORIES" in check.message]
-    assert "opencode service restart" in warning.next_step
+        (warning,) = [check for check in OpenCode().checks() if "TRUE_MEM_MAX_MEMORIES" in check.message]
+    assert "opencode service restart" in warning.message
 
 
 def test_doctor_notices_a_host_whose_events_have_other_names(bare_host, repo):
-    installer.install()
+    OpenCode().install()
     shim = bare_host.config_dir / "plugins" / "truemem.js"
     original = shim.read_text()
     shim.write_text(original.replace('"chat.message"', '"chat.said"').replace('hook("prompt"', 'hook("said"'))
     assert bare_host.run("Never use var in JavaScript.", repo).answer == "OK."
     shim.write_text(original)
-    eventually(lambda: records.last(records.Mark.LOADED), "the bridge")
-    (failure,) = [check for check in installer.checks() if check.status is CheckStatus.FAILED]
+    eventually(lambda: health().time_of(Mark.LOADED), "the bridge")
+    (failure,) = [check for check in OpenCode().checks() if check.status is CheckStatus.FAILED]
     assert "the plugin loaded, but 1 conversation began and no message reached truemem" in failure.message
-    assert "Upgrade truemem" in failure.next_step
+    assert "Upgrade truemem" in failure.message

@@ -9,12 +9,16 @@ import pytest
 from click.testing import CliRunner
 from support.plugin import edit_manifest
 
+from truemem import paths
 from truemem.cli.install import install, uninstall
-from truemem.hosts.opencode import installer, paths, records
-from truemem.hosts.opencode.host_config import TUI_ENTRY
+from truemem.hosts.base import own_command
+from truemem.hosts.health import Mark
+from truemem.hosts.opencode.host import OpenCode
 from truemem.hosts.opencode.panel import news
+from truemem.hosts.opencode.plugin import shim_file
+from truemem.hosts.opencode.presence import health
 from truemem.hosts.opencode.protocol import PROTOCOL
-from truemem.hosts.setup import own_command
+from truemem.hosts.opencode.settings import TUI_ENTRY
 from truemem.models import CheckStatus
 
 TUI_SETTINGS = '// mine\n{\n  "theme": "a//b", /* dark */\n  "plugin": [\n    "other", // keep\n  ],\n}\n'
@@ -31,14 +35,14 @@ def snapshot(folder):
 
 
 def faults(status):
-    return [f"{check.message}. {check.next_step}" for check in installer.checks() if check.status is status]
+    return [f"{check.message}" for check in OpenCode().checks() if check.status is status]
 
 
 @pytest.fixture
 def config():
-    paths.config_folder().mkdir(parents=True)
-    (paths.config_folder() / "opencode.jsonc").write_text('// mine\n{"plugin": ["other"]}')
-    return paths.config_folder()
+    paths.opencode_config_folder().mkdir(parents=True)
+    (paths.opencode_config_folder() / "opencode.jsonc").write_text('// mine\n{"plugin": ["other"]}')
+    return paths.opencode_config_folder()
 
 
 @pytest.mark.parametrize("name", ["tui.json", "tui.jsonc"])
@@ -78,7 +82,7 @@ def test_broken_tui_settings_are_left_alone_with_a_warning(config):
     (config / "tui.json").write_text('{\n"plugin": [')
     assert "line 2" in run(install).stderr
     assert (config / "tui.json").read_text() == '{\n"plugin": ['
-    assert paths.shim_file().exists()
+    assert shim_file().exists()
 
 
 def test_the_plugins_that_we_replace_earn_a_warning(config):
@@ -91,30 +95,30 @@ def test_the_plugins_that_we_replace_earn_a_warning(config):
 
 
 def test_the_bridge_starts_with_no_path_and_beside_a_projects_own_modules(project, monkeypatch):
-    installer.install()
+    OpenCode().install()
     (project / "json.py").write_text("raise SystemExit('shadowed')")
     monkeypatch.setenv("PATH", "")
     monkeypatch.setenv("PYTHONPATH", str(project))
-    assert {check.status for check in installer.checks()} == {CheckStatus.OK}
+    assert {check.status for check in OpenCode().checks()} == {CheckStatus.OK}
 
 
 def test_doctor_notices_an_old_or_missing_shim():
-    installer.install()
-    paths.shim_file().write_text("// an earlier shim")
+    OpenCode().install()
+    shim_file().write_text("// an earlier shim")
     assert "truemem install opencode" in faults(CheckStatus.WARNING)[0]
     edit_manifest(protocol=0)
     assert "another version of truemem" in faults(CheckStatus.FAILED)[0]
-    installer.install()
-    paths.shim_file().unlink()
+    OpenCode().install()
+    shim_file().unlink()
     assert "truemem.js" in faults(CheckStatus.FAILED)[0]
-    installer.install()
+    OpenCode().install()
     assert faults(CheckStatus.WARNING) == faults(CheckStatus.FAILED) == []
 
 
 def test_doctor_notices_unknown_events_and_says_when_capture_last_worked():
-    installer.install()
-    records.mark(records.Mark.HEARD)
-    os.utime(records.folder() / records.Mark.HEARD, (0, 1_750_000_000))
+    OpenCode().install()
+    health().mark(Mark.HEARD)
+    os.utime(health().folder / Mark.HEARD, (0, 1_750_000_000))
     subprocess.run([*own_command(), "bridge"], input=b'{"id": 1, "op": "message.sent"}\n', capture_output=True)
     (fault,) = faults(CheckStatus.FAILED)
     assert "events that we do not know" in fault
@@ -123,7 +127,7 @@ def test_doctor_notices_unknown_events_and_says_when_capture_last_worked():
 
 
 def test_doctor_and_the_tui_notice_a_service_with_other_variables(store, project, monkeypatch):
-    installer.install()
+    OpenCode().install()
     hello = {"id": 1, "op": "hello", "protocol": PROTOCOL, "host": "opencode-2", "service": True}
     with subprocess.Popen([*own_command(), "bridge"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as bridge:
         bridge.stdin.write(json.dumps(hello).encode() + b"\n")

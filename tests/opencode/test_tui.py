@@ -9,8 +9,8 @@ from support.terminal import terminal
 
 from truemem import __version__
 from truemem.cli.main import cli
+from truemem.config import find_option
 from truemem.hosts.opencode import panel
-from truemem.settings import find_option
 
 CTRL_ALT_M = "\x1b[109;7u"
 

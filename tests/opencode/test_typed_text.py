@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from truemem.hosts.opencode import paths
+from truemem import paths
 from truemem.hosts.opencode.typed_text import Template, command_templates, typed_text
 
 COMMAND = "---\ndescription: Brief\n---\n\nAlways answer in bullet points.\nExplain $ARGUMENTS, café style.\n"
@@ -54,8 +54,8 @@ def test_command_files_are_read_however_they_were_saved(project, saved):
 
 
 def test_commands_in_settings_are_found(project):
-    paths.config_folder().mkdir(parents=True)
-    (paths.config_folder() / "brief.txt").write_text("Always answer in bullet points.")
+    paths.opencode_config_folder().mkdir(parents=True)
+    (paths.opencode_config_folder() / "brief.txt").write_text("Always answer in bullet points.")
     settings = {"command": {"brief": {"template": "{file:brief.txt}"}, "odd": 3}}
-    (paths.config_folder() / "opencode.jsonc").write_text("// mine\n" + json.dumps(settings))
+    (paths.opencode_config_folder() / "opencode.jsonc").write_text("// mine\n" + json.dumps(settings))
     assert typed_text(EXPANDED, command_templates(project)) == ""

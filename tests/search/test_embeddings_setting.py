@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support.embedding_model import real_model_folder
 
-from truemem.flows import neighbourhood
+from truemem.memories import save
 
 pytestmark = pytest.mark.embeddings
 
@@ -94,13 +94,13 @@ def test_log_lines_are_tagged_only_while_the_model_is_in_use(downloaded, home):
 
 
 def test_a_new_statement_is_compared_with_one_that_shares_no_word(downloaded, monkeypatch):
-    cosines, compare = {}, neighbourhood.compare
+    cosines, compare = {}, save.compare
 
     def watched(new, old, *, cosine):
         cosines[old] = cosine
         return compare(new, old, cosine=cosine)
 
-    monkeypatch.setattr(neighbourhood, "compare", watched)
+    monkeypatch.setattr(save, "compare", watched)
     downloaded.sync()
     downloaded.remember("Phones need no internet connection", scope="global")
     assert cosines[OFFLINE] > 0.3

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 import pytest
 from support.search_rig import START
 
-from truemem.models import Status
+from truemem.models import Filters
 from truemem.store.database import Database
 
 
@@ -34,7 +34,7 @@ def test_our_own_writes_are_seen(db):
 
 
 def test_what_was_rolled_back_is_not_kept(db):
-    with suppress(KeyboardInterrupt), db.transaction():
+    with suppress(KeyboardInterrupt), db.connection.transaction():
         db.connection.query("UPDATE memory_units SET times_said = 2")
         assert times_said(db) == 2
         raise KeyboardInterrupt
@@ -49,5 +49,5 @@ def test_the_start_of_a_list_is_the_start_of_the_whole_list(rig, db, project):
         "UPDATE memory_units SET strength = rowid * 7 % 10 / 10.0, pinned = rowid % 25 = 0,"
         " classification = iif(rowid % 4, 'semantic', 'constraint'), status = iif(rowid % 9, 'active', 'decayed')"
     )
-    whole = list(db.records.scan(project=project, statuses=[Status.ACTIVE]))
-    assert list(db.records.scan(project=project, statuses=[Status.ACTIVE], limit=8, offset=3)) == whole[3:11]
+    whole = list(db.records.scan(Filters(project=project), fresh_since=START))
+    assert list(db.records.scan(Filters(project=project), fresh_since=START, limit=11)) == whole[:11]

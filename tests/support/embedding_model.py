@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from truemem.config import Settings
 from truemem.errors import InputError
 from truemem.search.embeddings.model_files import fetch, missing_extra
-from truemem.settings import Settings
 
 MODELS = Path(__file__).resolve().parents[2] / ".cache" / "models"
 

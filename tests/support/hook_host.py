@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from truemem.hosts.setup import own_command
+from truemem.hosts.base import own_command
 
 
 def run_hook(*arguments, data):

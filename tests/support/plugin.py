@@ -4,19 +4,20 @@ import json
 import subprocess
 import time
 
-from truemem.hosts.opencode import paths, records
+from truemem.hosts.opencode.plugin import manifest_file
+from truemem.hosts.opencode.presence import health
 
 #: The shipped deadlines suit a person's machine. Tests that are not about them must pass on a loaded one too.
 PATIENT = {"starting": 60_000, "hook": 60_000, "asked": 60_000, "hung": 120_000}
 
 
 def edit_manifest(**changes):
-    manifest = json.loads(paths.manifest_file().read_bytes())
-    paths.manifest_file().write_text(json.dumps(manifest | changes))
+    manifest = json.loads(manifest_file().read_bytes())
+    manifest_file().write_text(json.dumps(manifest | changes))
 
 
 def bridge_pids():
-    return [int(file.stem.removeprefix("bridge-")) for file in records.folder().glob("bridge-*.json")]
+    return [int(file.stem.removeprefix("bridge-")) for file in health().folder.glob("bridge-*.json")]
 
 
 def is_running(pid):

@@ -5,10 +5,10 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from truemem.config import Settings
 from truemem.search.searcher import Searcher
-from truemem.settings import Settings
-from truemem.store.connection import stamp
 from truemem.store.database import Database
+from truemem.text.times import format_time
 
 START = datetime(2026, 6, 1, 9, tzinfo=UTC)
 
@@ -35,7 +35,7 @@ class SearchRig(ExitStack):
 
     def add(self, *texts, project=None, session=None, status="active", hours=0):
         """Each memory's id is its text, so that results read plainly."""
-        created = stamp(START + timedelta(hours=hours))
+        created = format_time(START + timedelta(hours=hours))
         with self.shell:
             self.shell.executemany(
                 "INSERT OR REPLACE INTO memory_units (id, summary, project_scope, session_id, status, created_at)"

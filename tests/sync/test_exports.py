@@ -11,9 +11,9 @@ from support.stores import files_holding, git, repository, sql
 from support.true_mem_store import write_true_mem_store
 
 from truemem.engine import Engine
-from truemem.flows.transfer import json_lines
 from truemem.models import Event, EventAction, Kind, Record, Status, Store
-from truemem.store.archive import Archive, Origin, Tombstone
+from truemem.store.dump import Dump, ProjectOrigin, Tombstone
+from truemem.sync import json_lines
 
 FACT, RULE = "We decided to use SQLite", "Never push to main."
 NPM, PNPM = "I prefer npm over pnpm.", "I prefer pnpm over npm."
@@ -351,12 +351,12 @@ RECORDS = st.builds(
 
 
 @given(records=st.lists(RECORDS, max_size=3, unique_by=lambda record: record.id), text=TEXTS, at=MOMENTS)
-def test_any_archive_survives_the_file_in_any_order(file, records, text, at):
+def test_any_dump_survives_the_file_in_any_order(file, records, text, at):
     events = {r.id: [Event(0, r.id, EventAction.EDITED, text, at, text, r.session, r.text, r.pinned)] for r in records}
-    origins = {path: Origin(path, None, text) for path in ("/a", "C:\\b")}
+    origins = {path: ProjectOrigin(path, None, text) for path in ("/a", "C:\\b")}
     stones = [Tombstone(2**63 - 1, "/a"), Tombstone(0, "C:\\b")]
-    file.write_bytes(data := json_lines.write_export(Archive(records, events, stones, origins)))
-    assert data == json_lines.write_export(Archive(records[::-1], events, stones[::-1], origins))
+    file.write_bytes(data := json_lines.write_export(Dump(records, events, stones, origins)))
+    assert data == json_lines.write_export(Dump(records[::-1], events, stones[::-1], origins))
     assert len(data.decode().splitlines()) == 5 + len(records)
     back = json_lines.read_export(file)
     assert (set(back.records), back.events, back.tombstones, back.origins) == (set(records), events, stones, origins)

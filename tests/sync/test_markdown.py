@@ -8,8 +8,8 @@ from support.histories import ago, claude_code, claude_folder, snapshot
 from support.stores import files_holding, sql
 
 from truemem.engine import Engine
-from truemem.flows.transfer.markdown import END, read_rules, write_markdown
 from truemem.models import Kind, Record, Status, Store
+from truemem.sync.markdown import END, read_rules, write_markdown
 
 RULES = """\
 # House rules

@@ -1,11 +1,15 @@
-"""The commands that agents run: `truemem mcp`, `hook` and `bridge`."""
+"""The commands that agents run: `truemem mcp`, `hook`, `bridge` and `opencode-tui`."""
 
 import gc
 from pathlib import Path
+from typing import Any
 
 import click
 
+from truemem.cli.common import echo_json, open_engine, project_option
 from truemem.errors import InputError
+from truemem.hosts.opencode import panel
+from truemem.text.display import safe
 
 
 @click.command()
@@ -62,6 +66,55 @@ def bridge() -> None:
     Example:
       echo '{"id": 1, "op": "probe"}' | truemem bridge
     """
-    from truemem.hosts.bridge import main
+    from truemem.hosts.opencode.bridge import main
 
     main()
+
+
+@click.group(hidden=True)
+@project_option
+@click.pass_context
+def opencode_tui(context: click.Context, project: Path) -> None:
+    """Serve OpenCode's toasts and picker. This is for its TUI plugin alone, and no part of the public interface."""
+    context.obj = project
+
+
+@opencode_tui.command()
+@click.option("--host", required=True)
+@click.option("--since", type=int)
+@click.option("--session", default="")
+@click.pass_obj
+def news(project: Path, host: str, since: int | None, session: str) -> None:
+    """The toasts that are due."""
+    with open_engine() as engine:
+        _reply(panel.news(engine, project, host=host, since=since, session=session))
+
+
+@opencode_tui.command()
+@click.pass_obj
+def menu(project: Path) -> None:
+    """The picker's list."""
+    with open_engine() as engine:
+        _reply(panel.menu(engine, project))
+
+
+@opencode_tui.command()
+@click.argument("verb")
+@click.argument("type_", type=click.Choice(["memory", "note"]))
+@click.argument("id_")
+def act(verb: str, type_: str, id_: str) -> None:
+    """Carry out a choice."""
+    with open_engine(source="picker") as engine:
+        _reply(panel.act(engine, verb, type_, id_))
+
+
+def _reply(value: panel.Json) -> None:
+    echo_json(_shown_safely(value))
+
+
+def _shown_safely(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: item if key == "id" else _shown_safely(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_shown_safely(item) for item in value]
+    return safe(value) if isinstance(value, str) else value

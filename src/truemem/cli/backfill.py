@@ -8,14 +8,17 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from truemem.cli.common import one_line, open_engine, warn
-from truemem.cli.display import count, dim, heading, row, when
+from truemem.cli.common import open_engine, warn
+from truemem.cli.display import dim, heading, row
 from truemem.errors import InputError
-from truemem.flows.backfill import Backfill, Found, Result
-from truemem.hosts.history import HOSTS, hosts_with_history, read_history
-from truemem.hosts.history.reading import Tally
+from truemem.hosts.base import Host
+from truemem.hosts.history import HistoryStats, read_history
+from truemem.hosts.registry import all_hosts, hosts_with_history
+from truemem.memories.backfill import Backfill, BackfillResult, NewStatement
 from truemem.models import Scope, Status
+from truemem.text.display import count, one_line, when
 
+_HOSTS = [host.name for host in all_hosts() if host.history]
 _SHOWN = 15
 _FAULTS_SHOWN = 5
 _INTERRUPTED = 130
@@ -23,8 +26,8 @@ _INTERRUPTED = 130
 _LINE_EVERY = 5000
 
 
-@click.command(epilog=f"Hosts: {', '.join(HOSTS)}.")
-@click.argument("hosts", nargs=-1, type=click.Choice(HOSTS), metavar="[HOST]...")
+@click.command(epilog=f"Hosts: {', '.join(_HOSTS)}.")
+@click.argument("hosts", nargs=-1, type=click.Choice(_HOSTS), metavar="[HOST]...")
 @click.option("--yes", "-y", is_flag=True, help="Write without a preview.")
 @click.option("--dry-run", is_flag=True, help="List everything that was found, and write nothing.")
 def backfill(hosts: Sequence[str], yes: bool, dry_run: bool) -> None:
@@ -37,19 +40,20 @@ def backfill(hosts: Sequence[str], yes: bool, dry_run: bool) -> None:
       truemem backfill
       truemem backfill claude-code --dry-run
     """
-    with open_engine() as engine, closing(Backfill(engine.services)) as job:
-        present = hosts_with_history()
-        for host in dict.fromkeys(hosts or ([] if present else HOSTS)):
-            if host not in present:
-                click.echo(f"{host}: no history found")
-        tallies = [_gather(job, host) for host in present if host in (hosts or HOSTS)]
-        if not _preview(job, listed=None if dry_run else 0 if yes else _SHOWN):
+    with open_engine() as engine, closing(engine.backfill()) as job:
+        present = {host.name: host for host in hosts_with_history()}
+        for name in dict.fromkeys(hosts or ([] if present else _HOSTS)):
+            if name not in present:
+                click.echo(f"{name}: no history found")
+        all_stats = [_gather(job, host) for name, host in present.items() if name in (hosts or _HOSTS)]
+        shown = 0 if yes else _SHOWN
+        if not _preview(job, listed=None if dry_run else shown):
             click.echo("Nothing new to remember.")
         elif dry_run or not (yes or _agreed()):
             click.echo("Nothing was written.")
         else:
             _report(_write(job))
-    if any(tally.unreadable for tally in tallies):
+    if any(stats.unreadable for stats in all_stats):
         raise click.exceptions.Exit(1)
 
 
@@ -70,39 +74,40 @@ def _progress(label: str, total: int | None = None) -> Iterator[Callable[[int], 
         yield advance
 
 
-def _gather(job: Backfill, host: str) -> Tally:
-    tally = Tally()
-    with _progress(f"Reading {host}") as advance:
-        for typed in read_history(host, tally):
-            job.gather(typed, host)
+def _gather(job: Backfill, host: Host) -> HistoryStats:
+    stats = HistoryStats()
+    with _progress(f"Reading {host.name}") as advance:
+        for typed in read_history(host, stats):
+            job.gather(typed, host.name)
             advance(1)
-    broken = f"; skipped {count(tally.broken, 'broken line')}" if tally.broken else ""
+    broken = f"; skipped {count(stats.broken, 'broken line')}" if stats.broken else ""
     click.echo(
-        f"{host}: {count(tally.messages, 'message')} in {count(len(tally.conversations), 'conversation')}{broken}"
+        f"{host.name}: {count(stats.messages, 'message')} in {count(len(stats.conversations), 'conversation')}{broken}"
     )
-    for fault in tally.unreadable[:_FAULTS_SHOWN]:
+    for fault in stats.unreadable[:_FAULTS_SHOWN]:
         warn(fault)
-    if len(tally.unreadable) > _FAULTS_SHOWN:
-        warn(f"{count(len(tally.unreadable) - _FAULTS_SHOWN, 'more file')} could not be read")
-    if tally.barren:
-        others = f" and {count(len(tally.barren) - 1, 'other file')}" if tally.barren[1:] else ""
+    if len(stats.unreadable) > _FAULTS_SHOWN:
+        warn(f"{count(len(stats.unreadable) - _FAULTS_SHOWN, 'more file')} could not be read")
+    if stats.without_turns:
+        others = f" and {count(len(stats.without_turns) - 1, 'other file')}" if stats.without_turns[1:] else ""
         warn(
-            f"found no turns in {tally.barren[0]}{others}, though there is content;"
-            f" if you typed there, {host} may have changed its format"
+            f"found no turns in {stats.without_turns[0]}{others}, though there is content;"
+            f" if you typed there, {host.name} may have changed its format"
         )
-    return tally
+    return stats
 
 
 def _preview(job: Backfill, *, listed: int | None) -> bool:
     """Show the latest `listed` statements, or all, and their number by project. False if there is none."""
-    latest: deque[Found] = deque(maxlen=listed or 0)
+    latest: deque[NewStatement] = deque(maxlen=listed or 0)
     places: Counter[str] = Counter()
     doubtful = lapsed = 0
     for found in job.preview():
         if found.lapsed:
             lapsed += 1
             continue
-        doubtful += not found.statement.sure
+        if not found.statement.sure:
+            doubtful += 1
         places[found.project.key if found.statement.scope is Scope.PROJECT else "all projects"] += 1
         latest.append(found)
         if listed is None:
@@ -121,7 +126,7 @@ def _preview(job: Backfill, *, listed: int | None) -> bool:
     return True
 
 
-def _show(found: Found) -> None:
+def _show(found: NewStatement) -> None:
     statement = found.statement
     place = found.project.root.name if statement.scope is Scope.PROJECT else "global"
     remarks = dim(f" ({one_line(place)}{'' if statement.sure else ', doubtful'})")
@@ -136,7 +141,7 @@ def _agreed() -> bool:
         raise InputError("nothing was written; answer y, or pass --yes") from None
 
 
-def _write(job: Backfill) -> Result:
+def _write(job: Backfill) -> BackfillResult:
     try:
         with _progress("Remembering", job.gathered) as advance:
             return job.write(advance)
@@ -146,7 +151,7 @@ def _write(job: Backfill) -> Result:
         raise click.exceptions.Exit(_INTERRUPTED) from None
 
 
-def _report(result: Result) -> None:
+def _report(result: BackfillResult) -> None:
     click.echo(f"Stored {count(result.made[Status.ACTIVE], 'memory', 'memories')}.")
     details = {
         "waiting for `truemem review`": result.made[Status.CANDIDATE],

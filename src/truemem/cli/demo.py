@@ -7,6 +7,7 @@ import click
 
 from truemem.capture import explain
 from truemem.cli.display import dim, heading
+from truemem.context import render
 from truemem.engine import Engine
 from truemem.errors import PausedError
 from truemem.models import Action, Outcome
@@ -43,11 +44,12 @@ def demo() -> None:
             for message in _CONVERSATION:
                 click.echo(f"\n> {message}")
                 _show(message, engine.observe(message, project=project, session="first"))
-            context = engine.context(_NEXT_PROMPT, project=project, session="second")
+            delivery = engine.preview(_NEXT_PROMPT, project=project)
     heading("\nThe next conversation")
     click.echo(f"\n> {_NEXT_PROMPT}\n")
-    memories, _, _ = context.standing.partition("\n\n")
-    click.echo("\n".join(filter(None, [memories, dim("(the notes index and rules)"), "</truemem>", context.addition])))
+    memories = render.memories_section([render.MemoryLine(choice.record) for choice in delivery.in_block], 0)
+    lines = ["<truemem>", memories, dim("(the notes index and rules)"), "</truemem>", delivery.addition]
+    click.echo("\n".join(filter(None, lines)))
     click.echo(f"\n{dim('To have this in your agent, run: truemem install')}")
 
 

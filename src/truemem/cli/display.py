@@ -5,14 +5,13 @@ import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from datetime import datetime
 from typing import Any
 
 import click
 
-from truemem.cli.common import one_line
 from truemem.models import SHORT_ID_CHARS as _ID
 from truemem.models import Action, Event, Memory, Outcome, Record, Scope, Status
+from truemem.text.display import flags, one_line, when
 
 _NARROWEST_TEXT = 30
 
@@ -25,17 +24,6 @@ def heading(text: str) -> None:
     click.secho(text, bold=True)
 
 
-def when(moment: datetime) -> str:
-    try:
-        return f"{moment.astimezone():%Y-%m-%d %H:%M}"
-    except (OverflowError, OSError, ValueError):
-        return f"{moment:%Y-%m-%d %H:%M}"
-
-
-def count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
 def short(memory: Memory | Record) -> str:
     return f"{click.style(one_line(memory.id[:_ID]), fg='cyan')} {one_line(memory.text)}"
 
@@ -45,7 +33,7 @@ def where(memory: Memory | Record) -> str:
 
 
 def row(columns: str, text: str) -> None:
-    """One line in a pipe. On a terminal, the text wraps under itself."""
+    """Print columns and a text, as one line in a pipe. On a terminal, the text wraps under itself."""
     indent = len(click.unstyle(columns))
     width = shutil.get_terminal_size().columns - indent if sys.stdout.isatty() else 0
     lines = textwrap.wrap(text, width, break_on_hyphens=False) if width >= _NARROWEST_TEXT else [text]
@@ -54,17 +42,21 @@ def row(columns: str, text: str) -> None:
 
 def memory_row(memory: Memory | Record, remarks: Sequence[str] = ()) -> None:
     status = [] if memory.status is Status.ACTIVE else [memory.status.value]
-    flags = "".join(f" [{flag}]" for flag in (*status, *["pinned"] * memory.pinned, *remarks))
+    marks = "".join(f" [{mark}]" for mark in (*status, *flags(pinned=memory.pinned), *remarks))
     identity = click.style(one_line(memory.id[:_ID]).ljust(_ID), fg="cyan")
     details = dim(f"{memory.kind:<10} {memory.scope:<7} {memory.strength:.2f}")
-    row(f"{identity} {details}  ", one_line(memory.text + flags))
+    row(f"{identity} {details}  ", one_line(memory.text + marks))
 
 
 def event_rows(events: Iterable[Event], *, with_ids: bool = True) -> None:
     for event in events:
         identity = f" {click.style(one_line(event.memory_id[:_ID]), fg='cyan')}" if with_ids else ""
         columns = f"{dim(f'#{event.change:<4} {when(event.at)}')} {one_line(event.action):<10}{identity} "
-        row(columns, one_line(f"{event.text} ({event.source}{', undone' * event.undone})"))
+        row(columns, one_line(f"{event.text} ({event_source(event)})"))
+
+
+def event_source(event: Event) -> str:
+    return f"{event.source}, undone" if event.undone else event.source
 
 
 def tell(outcome: Outcome) -> None:

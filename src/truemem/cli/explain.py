@@ -6,8 +6,9 @@ import click
 
 from truemem import capture
 from truemem.capture import Verdict
-from truemem.cli.common import echo_json, json_option, safe
+from truemem.cli.common import echo_json, json_option
 from truemem.errors import InputError
+from truemem.text.display import safe
 
 
 @click.command()
@@ -56,6 +57,5 @@ def _as_json(verdict: Verdict) -> dict[str, object]:
         "verdict": _outcome(verdict),
         "layer": verdict.layer,
         "reason": verdict.reason,
-        "statement": kept
-        and {"text": kept.text, "kind": kept.kind, "scope": kept.scope, "confidence": kept.confidence},
+        "statement": {name: getattr(kept, name) for name in ("text", "kind", "scope", "confidence")} if kept else None,
     }

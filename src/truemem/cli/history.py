@@ -4,12 +4,13 @@ from pathlib import Path
 
 import click
 
-from truemem.cli.common import all_option, echo_json, json_option, one_line, open_engine, project_option
-from truemem.cli.display import count, dim, event_rows, heading, memory_json, short, when, where
+from truemem.cli.common import all_option, echo_json, json_option, open_engine, project_option
+from truemem.cli.display import dim, event_rows, heading, memory_json, short, where
 from truemem.errors import InputError
-from truemem.flows.reports import Story
+from truemem.memories.history import MemoryDetails
 from truemem.memories.strength import WEIGHTS, decays
 from truemem.models import EventAction
+from truemem.text.display import count, flags, one_line, when
 
 _BAR = 20
 _UNDONE_SHOWN = 10
@@ -27,55 +28,57 @@ def why(memory_id: str, as_json: bool) -> None:
       truemem why 3f9a
     """
     with open_engine() as engine:
-        story = engine.story(memory_id, project=Path())
+        details = engine.details(memory_id, project=Path())
     if as_json:
-        echo_json(_story_json(story))
+        echo_json(_details_json(details))
         return
-    record = story.record
+    record = details.record
     click.echo(short(record))
-    for label, fact in _facts(story):
+    for label, fact in _facts(details):
         click.echo(f"  {dim(label.ljust(13))} {fact}")
-    heading(f"\nStrength {record.strength:.2f}" + ", fading with time" * decays(record))
-    for name, value, weight in zip(WEIGHTS._fields, story.features, WEIGHTS, strict=True):
+    heading(f"\nStrength {record.strength:.2f}{', fading with time' if decays(record) else ''}")
+    for name, value, weight in zip(WEIGHTS._fields, details.features, WEIGHTS, strict=True):
         bar = ("█" * round(value * _BAR)).ljust(_BAR, "·")
         click.echo(f"  {name:<13} {bar} {value:.2f} {dim(f'x {weight:+.2f}')}")
-    if story.events:
+    if details.events:
         heading("\nHistory")
-        event_rows(story.events, with_ids=False)
+        event_rows(details.events, with_ids=False)
 
 
-def _facts(story: Story) -> list[tuple[str, str]]:
-    record, origin = story.record, story.origin
-    traits = [record.status, record.kind, record.store.upper(), *["pinned"] * record.pinned]
+def _facts(details: MemoryDetails) -> list[tuple[str, str]]:
+    record, origin = details.record, details.origin
+    traits = [record.status, record.kind, record.store.upper(), *flags(pinned=record.pinned)]
     facts = [("is", ", ".join(traits)), ("applies to", where(record))]
     if origin and origin.quote:
         facts.append(("quote", f'"{one_line(origin.quote)}"'))
     facts.append(("said", when(record.created_at) + (f", {one_line(origin.source)}" if origin else "")))
-    facts += [("conversation", one_line(record.session))] if record.session else []
-    facts += [("in", one_line(record.origin))] if record.origin and record.origin != record.project else []
+    if record.session:
+        facts.append(("conversation", one_line(record.session)))
+    if record.origin and record.origin != record.project:
+        facts.append(("in", one_line(record.origin)))
     facts.append(("use", f"said {count(record.times_said, 'time')}, recalled {count(record.times_recalled, 'time')}"))
     relations = {
-        "replaced": story.replaced,
-        "replaced by": [story.replaced_by] if story.replaced_by else [],
-        "sets aside": story.overrides,
-        "may conflict": story.rivals,
+        "replaced": details.replaced,
+        "replaced by": [details.replaced_by] if details.replaced_by else [],
+        "sets aside": details.overrides,
+        "may conflict": details.rivals,
     }
     facts += [(label, short(other)) for label, others in relations.items() for other in others]
-    return facts + [("check", f"{one_line(path)} no longer exists") for path in story.missing_files]
+    return facts + [("check", f"{one_line(path)} no longer exists") for path in details.missing_files]
 
 
-def _story_json(story: Story) -> dict[str, object]:
+def _details_json(details: MemoryDetails) -> dict[str, object]:
     return {
-        "memory": memory_json(story.record),
-        "quote": story.origin.quote if story.origin else "",
-        "session": story.record.session,
-        "features": {name: round(value, 3) for name, value in story.features._asdict().items()},
-        "replaced": [record.id for record in story.replaced],
-        "replaced_by": story.record.superseded_by,
-        "overrides": story.record.overrides,
-        "may_conflict_with": story.record.rivals,
-        "missing_files": story.missing_files,
-        "history": story.events,
+        "memory": memory_json(details.record),
+        "quote": details.origin.quote if details.origin else "",
+        "session": details.record.session,
+        "features": {name: round(value, 3) for name, value in details.features._asdict().items()},
+        "replaced": [record.id for record in details.replaced],
+        "replaced_by": details.record.superseded_by,
+        "overrides": details.record.overrides,
+        "may_conflict_with": details.record.rivals,
+        "missing_files": details.missing_files,
+        "history": details.events,
     }
 
 
@@ -124,11 +127,11 @@ def undo(memory_id: str | None, change: int | None) -> None:
         raise InputError("give an id or --change, not both")
     with open_engine() as engine:
         events = engine.undo(memory_id, change)
-        redo = engine.last_change()
+        redo = engine.own_change
     shown = [event for event in events if event.action not in _BOOKKEEPING] or events
     click.echo(f"Undid change {events[0].change}:")
     event_rows(shown[:_UNDONE_SHOWN])
     if len(shown) > _UNDONE_SHOWN:
         click.echo(f"and {len(shown) - _UNDONE_SHOWN:,} more")
-    if redo > events[0].change:
+    if redo:
         click.echo(dim(f"`truemem undo --change {redo}` does it again."))

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 import click
 
-from truemem.cli.common import safe
 from truemem.errors import TrueMemError
-from truemem.hosts.history import hosts_with_history
-from truemem.hosts.setup import DEFAULT_HOST, HOSTS, Installer, Report, installer
+from truemem.hosts.base import Host, InstallReport
+from truemem.hosts.registry import DEFAULT_HOST, HOST_NAMES, all_hosts, get_host, hosts_with_history
+from truemem.text.display import safe
 
-_hosts_argument = click.argument("hosts", nargs=-1, type=click.Choice(list(HOSTS)), metavar="[HOST]...")
-_HOST_LIST = f"Hosts: {', '.join(HOSTS)}."
+_hosts_argument = click.argument("hosts", nargs=-1, type=click.Choice(HOST_NAMES), metavar="[HOST]...")
+_HOST_LIST = f"Hosts: {', '.join(HOST_NAMES)}."
 
 
 @click.command(epilog=_HOST_LIST)
@@ -25,9 +25,9 @@ def install(hosts: Sequence[str]) -> None:
       truemem install
       truemem install opencode
     """
-    chosen = hosts or [host for host in HOSTS if installer(host).detected()] or [DEFAULT_HOST]
-    _for_each(chosen, lambda setup: setup.install(), done="installed", unchanged="already installed")
-    if found := hosts_with_history():
+    chosen = hosts or [host.name for host in all_hosts() if host.detected()] or [DEFAULT_HOST]
+    _for_each(chosen, lambda host: host.install(), done="installed", unchanged="already installed")
+    if found := [host.name for host in hosts_with_history()]:
         click.echo(f"Found earlier conversations ({', '.join(found)}). To learn from them, run: truemem backfill")
 
 
@@ -43,16 +43,16 @@ def uninstall(hosts: Sequence[str]) -> None:
       truemem uninstall
       truemem uninstall opencode
     """
-    chosen = hosts or [host for host in HOSTS if installer(host).installed()] or [DEFAULT_HOST]
-    _for_each(chosen, lambda setup: setup.uninstall(), done="uninstalled", unchanged="not installed")
+    chosen = hosts or [host.name for host in all_hosts() if host.installed()] or [DEFAULT_HOST]
+    _for_each(chosen, lambda host: host.uninstall(), done="uninstalled", unchanged="not installed")
 
 
-def _for_each(hosts: Sequence[str], action: Callable[[Installer], Report], *, done: str, unchanged: str) -> None:
-    """One host's failure does not stop the others."""
+def _for_each(hosts: Sequence[str], action: Callable[[Host], InstallReport], *, done: str, unchanged: str) -> None:
+    """Install or uninstall in each host. One host's failure does not stop the others."""
     failed = False
     for host in dict.fromkeys(hosts):
         try:
-            report = action(installer(host))
+            report = action(get_host(host))
         except TrueMemError as error:
             failed = True
             click.echo(safe(f"Error: {host}: {error}"), err=True)

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import click
 from click.shell_completion import CompletionItem
 
-from truemem.cli.common import safe
 from truemem.errors import TrueMemError
+from truemem.text.display import safe
 from truemem.version import __version__
 
 
-class _Command(NamedTuple):
+class _Subcommand(NamedTuple):
     #: "module:function", within this package.
     target: str
     #: Its heading in the help, or None to leave it out.
@@ -25,39 +25,39 @@ class _Command(NamedTuple):
 START, SEE, STEER, MOVE, HOSTS = "Get started", "See", "Steer", "Move and keep", "For agents"
 
 COMMANDS = {
-    "install": _Command("install:install", START, "Set truemem up in your coding agents"),
-    "uninstall": _Command("install:uninstall", START, "Take it out again, keeping memories and notes"),
-    "doctor": _Command("doctor:doctor", START, "Check that everything works, and say what to do if not"),
-    "embed": _Command("embed:embed", START, "Download the embedding model and embed every memory now"),
-    "demo": _Command("demo:demo", START, "Watch a short conversation being remembered"),
-    "backfill": _Command("backfill:backfill", START, "Learn from your earlier conversations"),
-    "browse": _Command("browse.command:browse", SEE, "Search, read and correct memories, full screen"),
-    "list": _Command("reading:list_memories", SEE, "List memories"),
-    "search": _Command("reading:search", SEE, "Search memories and notes"),
-    "why": _Command("history:why", SEE, "Show where a memory came from and how strong it is"),
-    "history": _Command("history:history", SEE, "List the latest changes"),
-    "context": _Command("context:context", SEE, "Show what the agent would be sent here, and why"),
-    "stats": _Command("stats:stats", SEE, "Count memories, recalls and tokens"),
-    "explain": _Command("explain:explain", SEE, "Show what capture would keep of a message, and why"),
-    "remember": _Command("steering:remember", STEER, "Store a memory"),
-    "review": _Command("review:review", STEER, "Accept or reject candidates"),
-    "edit": _Command("steering:edit", STEER, "Change a memory's text, kind or scope"),
-    "pin": _Command("steering:pin", STEER, "Have a memory sent first, and never fade"),
-    "unpin": _Command("steering:unpin", STEER, "Take a pin off"),
-    "forget": _Command("steering:forget", STEER, "Take a memory out of use, or purge it"),
-    "restore": _Command("steering:restore", STEER, "Bring a memory back"),
-    "undo": _Command("history:undo", STEER, "Take a change back"),
-    "notes": _Command("notes:notes", STEER, "List, show and write Markdown notes"),
-    "opencode-tui": _Command("opencode_tui:opencode_tui", None),
-    "export": _Command("transfer:export", MOVE, "Write memories as JSON Lines or Markdown"),
-    "import": _Command("transfer:import_", MOVE, "Take in an export, a database or Markdown rules"),
-    "pause": _Command("switches:pause", STEER, "Stop reading and writing memory"),
-    "resume": _Command("switches:resume", STEER, "Lift a pause"),
-    "config": _Command("switches:config", STEER, "Show or set the settings"),
-    "backup": _Command("backup:backup", MOVE, "Copy the database"),
-    "mcp": _Command("agents:mcp", HOSTS, "Serve the memory tools to an MCP client"),
-    "hook": _Command("agents:hook", HOSTS, "Answer a hook event of Claude Code or Codex"),
-    "bridge": _Command("agents:bridge", HOSTS, "Serve the OpenCode plugin"),
+    "install": _Subcommand("install:install", START, "Set truemem up in your coding agents"),
+    "uninstall": _Subcommand("install:uninstall", START, "Take it out again, keeping memories and notes"),
+    "doctor": _Subcommand("maintenance:doctor", START, "Check that everything works, and say what to do if not"),
+    "embed": _Subcommand("maintenance:embed", START, "Download the embedding model and embed every memory now"),
+    "demo": _Subcommand("demo:demo", START, "Watch a short conversation being remembered"),
+    "backfill": _Subcommand("backfill:backfill", START, "Learn from your earlier conversations"),
+    "browse": _Subcommand("browse:browse", SEE, "Search, read and correct memories, full screen"),
+    "list": _Subcommand("reading:list_memories", SEE, "List memories"),
+    "search": _Subcommand("reading:search", SEE, "Search memories and notes"),
+    "why": _Subcommand("history:why", SEE, "Show where a memory came from and how strong it is"),
+    "history": _Subcommand("history:history", SEE, "List the latest changes"),
+    "context": _Subcommand("reading:context", SEE, "Show what the agent would be sent here, and why"),
+    "stats": _Subcommand("reading:stats", SEE, "Count memories, recalls and tokens"),
+    "explain": _Subcommand("explain:explain", SEE, "Show what capture would keep of a message, and why"),
+    "remember": _Subcommand("memories:remember", STEER, "Store a memory"),
+    "review": _Subcommand("review:review", STEER, "Accept or reject candidates"),
+    "edit": _Subcommand("memories:edit", STEER, "Change a memory's text, kind or scope"),
+    "pin": _Subcommand("memories:pin", STEER, "Have a memory sent first, and never fade"),
+    "unpin": _Subcommand("memories:unpin", STEER, "Take a pin off"),
+    "forget": _Subcommand("memories:forget", STEER, "Take a memory out of use, or purge it"),
+    "restore": _Subcommand("memories:restore", STEER, "Bring a memory back"),
+    "undo": _Subcommand("history:undo", STEER, "Take a change back"),
+    "notes": _Subcommand("notes:notes", STEER, "List, show and write Markdown notes"),
+    "opencode-tui": _Subcommand("agents:opencode_tui", None),
+    "export": _Subcommand("transfer:export", MOVE, "Write memories as JSON Lines or Markdown"),
+    "import": _Subcommand("transfer:import_", MOVE, "Take in an export, a database or Markdown rules"),
+    "pause": _Subcommand("settings:pause", STEER, "Stop reading and writing memory"),
+    "resume": _Subcommand("settings:resume", STEER, "Lift a pause"),
+    "config": _Subcommand("settings:config", STEER, "Show or set the settings"),
+    "backup": _Subcommand("maintenance:backup", MOVE, "Copy the database"),
+    "mcp": _Subcommand("agents:mcp", HOSTS, "Serve the memory tools to an MCP client"),
+    "hook": _Subcommand("agents:hook", HOSTS, "Answer a hook event of Claude Code or Codex"),
+    "bridge": _Subcommand("agents:bridge", HOSTS, "Serve the OpenCode plugin"),
 }
 
 

@@ -4,10 +4,10 @@ from dataclasses import asdict
 
 import click
 
-from truemem.cli.common import echo_json, json_option, open_engine, safe, warn
+from truemem.cli.common import echo_json, json_option, open_engine, warn
 from truemem.errors import InputError
-from truemem.notes.lookup import find_topic
 from truemem.notes.topic import MAX_NOTE_BYTES, TOO_LARGE
+from truemem.text.display import safe
 
 
 @click.group()
@@ -40,7 +40,7 @@ def list_notes(as_json: bool) -> None:
         echo_json([asdict(note) for note in found])
         return
     for note in found:
-        flags = " [pin]" * note.pinned + " [stale?]" * note.stale
+        flags = (" [pin]" if note.pinned else "") + (" [stale?]" if note.stale else "")
         summary = f" -- {note.summary}" if note.summary else ""
         _echo(f"{(note.date or 'undated'):10.10}  {note.name} ({note.file}){flags}{summary}")
     if not found:
@@ -58,8 +58,7 @@ def show(topic: str, as_json: bool) -> None:
       truemem notes show "Office VPN"
     """
     with open_engine() as engine:
-        note = find_topic(engine.notes.list(), topic)
-        body = engine.notes.read(note.file).partition("\n\n")[2]
+        note, body = engine.notebook.open(topic)
     if as_json:
         echo_json({**asdict(note), "body": body})
     else:

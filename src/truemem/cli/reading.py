@@ -1,14 +1,16 @@
-"""`truemem list` and `truemem search`."""
+"""`truemem list`, `search`, `context` and `stats`."""
 
 from itertools import groupby
 from pathlib import Path
 
 import click
 
-from truemem.cli.common import all_option, echo_json, json_option, one_line, open_engine, project_option, warn
-from truemem.cli.display import count, dim, heading, memory_json, memory_row, where
+from truemem.cli.common import all_option, echo_json, json_option, open_engine, project_option, warn
+from truemem.cli.display import dim, heading, memory_json, memory_row, row, short, where
+from truemem.context.render import tokens
 from truemem.errors import PausedError
 from truemem.models import Kind, Status
+from truemem.text.display import count, one_line, safe
 
 _SHOWN = 100
 _EMPTY = (
@@ -51,13 +53,13 @@ def list_memories(
             everywhere=everywhere,
             statuses=[] if status == "any" else [Status(status)],
             kind=Kind(kind) if kind else None,
-            limit=most + 1 if most else -1,
+            limit=most + 1 if most else None,
         )
         records, more = (records[:most], len(records) > most) if most else (records, False)
         if as_json:
             echo_json([memory_json(record) for record in records])
             return
-        gone = engine.gone_files(records, project=project)
+        gone = engine.deleted_files(records, project=project)
         for _, group in groupby(sorted(records, key=lambda r: r.project or ""), key=lambda r: r.project):
             for number, record in enumerate(group):
                 if everywhere and not number:
@@ -68,10 +70,9 @@ def list_memories(
             click.echo(_EMPTY if status == "active" and not kind else "No memories match.")
         if more:
             click.echo(dim(f"These are the first {most}; --limit 0 lists all."), err=True)
-        if status == "active" and (
-            waiting := len(engine.records(project=project, statuses=[Status.CANDIDATE], limit=100))
-        ):
-            click.echo(dim(f"{count(waiting, 'candidate')} to look at: truemem review"), err=True)
+        waiting = engine.records(project=project, statuses=[Status.CANDIDATE], limit=100) if status == "active" else []
+        if waiting:
+            click.echo(dim(f"{count(len(waiting), 'candidate')} to look at: truemem review"), err=True)
 
 
 @click.command()
@@ -103,3 +104,93 @@ def search(words: tuple[str, ...], project: Path, limit: int, as_json: bool) -> 
         click.echo(f"{dim('note')} {one_line(note.name)} {dim(one_line(f'({note.file})'))}: {one_line(note.excerpt)}")
     if not (memories or notes):
         click.echo("Nothing matches. `truemem list` shows what is remembered here.")
+
+
+@click.command()
+@click.argument("prompt", nargs=-1)
+@project_option
+@json_option
+def context(prompt: tuple[str, ...], project: Path, as_json: bool) -> None:
+    """Show what a new conversation here would be sent, with PROMPT as its first message. Nothing is changed.
+
+    Token counts are estimates.
+
+    \b
+    Examples:
+      truemem context
+      truemem context "add a migration for invoices"
+    """
+    with open_engine() as engine:
+        for problem in engine.load_embeddings() if prompt else ():
+            warn(problem)
+        delivery = engine.preview(" ".join(prompt), project=project)
+    standing, addition = delivery.block.text, delivery.addition or ""
+    chosen = [("standing", choice) for choice in delivery.in_block] + [("addition", c) for c in delivery.added]
+    if as_json:
+        memories = [memory_json(choice.record) | {"part": part, "reason": choice.reason} for part, choice in chosen]
+        cost = {"standing": tokens(standing), "addition": tokens(addition)}
+        echo_json({"standing": standing, "addition": addition, "memories": memories, "tokens": cost})
+        return
+    heading(f"In the system prompt of every request: about {tokens(standing):,} tokens")
+    click.echo(safe(standing))
+    if prompt:
+        heading(
+            f"\nAdded to this prompt: about {tokens(addition):,} tokens"
+            if addition
+            else "\nAdded to this prompt: nothing"
+        )
+    if addition:
+        click.echo(safe(addition))
+    if chosen:
+        heading("\nWhy")
+    for part, (record, reason) in chosen:
+        identity = click.style(one_line(record.short_id), fg="cyan")
+        row(f"{identity} {dim(f'{part}, strength {record.strength:.2f}')}  ", reason)
+
+
+@click.command()
+@project_option
+@all_option
+@json_option
+def stats(project: Path, everywhere: bool, as_json: bool) -> None:
+    """Count the memories here, how they are used, and what they cost in tokens.
+
+    \b
+    Examples:
+      truemem stats
+      truemem stats --all --json
+    """
+    with open_engine() as engine:
+        totals = engine.totals(project=project, everywhere=everywhere)
+    if as_json:
+        most = [memory_json(record) | {"times_recalled": record.times_recalled} for record in totals.most_recalled]
+        echo_json(
+            totals._asdict() | {"most_recalled": most, "never_recalled": [*map(memory_json, totals.never_recalled)]}
+        )
+        return
+    if not totals.by_status:
+        click.echo('No memories here yet. Tell your agent a rule, or run: truemem remember "Never push to main"')
+        return
+    heading("Memories")
+    groups = {"status": totals.by_status, "kind": totals.by_kind, "scope": totals.by_scope, "store": totals.by_store}
+    for name, counts in groups.items():
+        click.echo(f"  {dim(name.ljust(7))}{_counts(counts)}")
+    if totals.most_recalled:
+        heading("\nMost recalled")
+        for record in totals.most_recalled:
+            click.echo(f"  {record.times_recalled:>3}x {short(record)}")
+    if totals.never_recalled:
+        heading(f"\nNever recalled for a prompt: {totals.never_recalled_count:,}, oldest first")
+        for record in totals.never_recalled:
+            click.echo(f"  {short(record)}")
+    fates = {fate.replace("_", " "): number for fate, number in totals.candidates.items() if fate != "total"}
+    heading(f"\nCandidates in all projects: {totals.candidates['total']:,}")
+    click.echo(f"  {_counts(fates)}")
+    heading(f"\nTokens, estimated over {count(totals.prompts, 'prompt')}")
+    click.echo(
+        f"  {totals.standing_tokens:,} in the standing block, {totals.tokens_added_per_prompt:,} added per prompt"
+    )
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in counts.items()) or "none"

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from truemem.cli.common import all_option, echo_json, json_option, one_line, open_engine, project_option
-from truemem.cli.display import dim, memory_json, memory_row, short, tell, when, where
+from truemem.cli.common import all_option, echo_json, json_option, open_engine, project_option
+from truemem.cli.display import dim, memory_json, memory_row, short, tell, where
 from truemem.errors import InputError
 from truemem.models import Record, Status
+from truemem.text.display import one_line, when
 
 if TYPE_CHECKING:
     from truemem.engine import Engine
@@ -61,9 +62,9 @@ def _candidate(engine: "Engine", memory_id: str) -> Record:
 def _ask_about_each(engine: "Engine", waiting: list[Record]) -> None:
     for number, record in enumerate(waiting, 1):
         # Accepting one settles the others that say the same.
-        if not engine.exists(record.id):
+        if not engine.get_many([record.id]):
             continue
-        origin = engine.story(record.id).origin
+        origin = engine.details(record.id).origin
         click.echo(f"\n{dim(f'{number} of {len(waiting)}')} {click.style(one_line(record.text), bold=True)}")
         who = "proposed by an agent, not said by you" if record.proposed else "said"
         click.echo(dim(f"  {record.kind} for {where(record)}; {who}, {when(record.said_at)}"))

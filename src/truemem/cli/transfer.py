@@ -6,33 +6,29 @@ from pathlib import Path
 
 import click
 
-from truemem.checkout import path_key
-from truemem.cli.common import all_option, one_line, open_engine, safe, warn
-from truemem.cli.display import count, dim
+from truemem.cli.common import all_option, open_engine, warn
+from truemem.cli.display import dim
+from truemem.engine import Engine
 from truemem.errors import InputError
-from truemem.files import write_atomically
-from truemem.flows.intake import Authority
-from truemem.flows.services import Services
-from truemem.flows.transfer.exporting import export_json_lines, export_markdown
-from truemem.flows.transfer.json_lines import read_export
-from truemem.flows.transfer.markdown import placed_in, read_rules
-from truemem.flows.transfer.merging import import_archive
-from truemem.flows.transfer.rules import import_rules
-from truemem.flows.transfer.summary import Fate, Summary
-from truemem.hosts.history.claude_memory import project_of_folder, read_memory_folder
+from truemem.files import SQLITE_OPENING, write_atomically
+from truemem.hosts.claude_code import project_of_memory_folder, read_memory_folder
 from truemem.models import Scope
-from truemem.store.archive import SQLITE_OPENING, foreign_archive
+from truemem.paths import DATABASE_NAME
+from truemem.projects import path_key
+from truemem.sync.markdown import placed_in, read_rules
+from truemem.sync.merge import ImportStatus, ImportSummary
+from truemem.text.display import count, one_line, safe
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdc")
 _OPENING_BYTES = 4096
 _REPLACED_SHOWN = 10
-_FATES = {
-    Fate.UPDATED: "updated from a newer copy",
-    Fate.KNOWN: "already here",
-    Fate.FORGOTTEN: "left out, because you forgot them here",
-    Fate.PAUSED: "left out, because their project is paused",
-    Fate.LAPSED: "left out, as candidates over 30 days old",
+_STATUS_LABELS = {
+    ImportStatus.UPDATED: "updated from a newer copy",
+    ImportStatus.KNOWN: "already here",
+    ImportStatus.FORGOTTEN: "left out, because you forgot them here",
+    ImportStatus.PAUSED: "left out, because their project is paused",
+    ImportStatus.LAPSED: "left out, as candidates over 30 days old",
 }
 
 
@@ -61,11 +57,10 @@ def export(file: Path | None, form: str | None, project: Path | None, everywhere
     if project and everywhere:
         raise InputError("give --project or --all, not both")
     is_markdown = form == "markdown" if form else bool(file and file.suffix.lower() in _MARKDOWN_SUFFIXES)
+    if is_markdown and not everywhere:
+        project = project or Path()
     with open_engine() as engine:
-        if is_markdown:
-            data = export_markdown(engine.services, None if everywhere else project or Path()).encode()
-        else:
-            data = export_json_lines(engine.services, project)
+        data = engine.export(project, markdown=is_markdown)
     if file is None or str(file) == "-":
         click.echo(data, nl=False)
     else:
@@ -120,14 +115,14 @@ def import_(path: Path, project: Path | None, scope: str | None) -> None:
       truemem import ~/.claude/CLAUDE.md --scope global
     """
     with open_engine() as engine:
-        summary = _import(engine.services, path, project, Scope(scope) if scope else None)
-    click.echo(f"Imported {count(summary.fates[Fate.NEW], 'memory', 'memories')}.")
+        summary = _import(engine, path, project, Scope(scope) if scope else None)
+    click.echo(f"Imported {count(summary.counts[ImportStatus.NEW], 'memory', 'memories')}.")
     for place, number in summary.places.most_common():
         absent = "" if place is None or os.path.isdir(place) else dim(" (not on this machine yet)")  # noqa: PTH112
         click.echo(f"{number:>7,}  {one_line(place or 'all projects')}{absent}")
-    for fate, label in _FATES.items():
-        if summary.fates[fate]:
-            click.echo(f"{summary.fates[fate]:>7,}  {label}")
+    for status, label in _STATUS_LABELS.items():
+        if summary.counts[status]:
+            click.echo(f"{summary.counts[status]:>7,}  {label}")
     for text in summary.replaced[:_REPLACED_SHOWN]:
         click.echo(f"Replaced: {one_line(text)}")
     if rest := summary.replaced[_REPLACED_SHOWN:]:
@@ -136,17 +131,17 @@ def import_(path: Path, project: Path | None, scope: str | None) -> None:
         click.echo(dim(f"`truemem undo --change {summary.change}` takes it all back."))
 
 
-def _import(services: Services, path: Path, project: Path | None, scope: Scope | None) -> Summary:
-    if (path / "memory.db").is_file():
-        path /= "memory.db"
+def _import(engine: Engine, path: Path, project: Path | None, scope: Scope | None) -> ImportSummary:
+    if (path / DATABASE_NAME).is_file():
+        path /= DATABASE_NAME
     source, folder = safe(f"import of {path.resolve().name}"), path_key((project or Path()).resolve())
     if path.is_dir():
         rules = read_memory_folder(path)
-        folder = folder if project or scope is Scope.GLOBAL else project_of_folder(path)
+        folder = folder if project or scope is Scope.GLOBAL else project_of_memory_folder(path)
         # A model wrote them, so they do not replace the user's own rules.
-        return import_rules(services, rules, folder, scope, Authority.HEARSAY, source)
+        return engine.import_rules(rules, folder, scope, by_agent=True, source=source)
     # Before it is opened: closing any descriptor of our own database would drop this process's locks on it.
-    if services.workspace.config.database.exists() and path.samefile(services.workspace.config.database):
+    if engine.config.database.exists() and path.samefile(engine.config.database):
         raise InputError(f"{path} is the store in use")
     opening = _opening(path)
     is_database = opening.startswith(SQLITE_OPENING)
@@ -159,7 +154,7 @@ def _import(services: Services, path: Path, project: Path | None, scope: Scope |
             warn(
                 f"only list items are rules: left out {count(len(paragraphs), 'paragraph')}, from line {paragraphs[0]}"
             )
-        return import_rules(services, rules, folder, scope, Authority.SAID, source)
+        return engine.import_rules(rules, folder, scope, by_agent=False, source=source)
     if project or scope:
         raise InputError(f"--project and --scope are for Markdown; the memories in {path} name their own projects")
-    return import_archive(services, foreign_archive(path) if is_database else read_export(path), path, source)
+    return engine.import_store(path, is_database=is_database, source=source)

@@ -23,7 +23,7 @@ _HEADINGS = {Scope.GLOBAL: "## Remembered for all projects", Scope.PROJECT: "## 
 _QUOTED_CHARS = 160
 
 
-class Line(NamedTuple):
+class MemoryLine(NamedTuple):
     """A memory, with the warnings that go beside it."""
 
     record: Record
@@ -44,13 +44,13 @@ class Line(NamedTuple):
 
 
 def tokens(text: str) -> int:
-    """An estimate that errs on the high side: 3.5 characters of English, or one of Chinese."""
+    """Estimate a text's tokens, on the high side: one is 3.5 characters of English, or one of Chinese."""
     return round(len(text) / 3.5 + (len(text.encode()) - len(text)) / 2.5)
 
 
 @lru_cache(maxsize=64)
 def plain(text: str, most: int = MAX_MEMORY_CHARS) -> str:
-    """One escaped line. Rows from True-Mem or the sqlite3 shell were never redacted, nor limited in length."""
+    """Text as one escaped line. It is redacted and cut too, as rows from True-Mem or the sqlite3 shell never were."""
     line = " ".join(redact(text[: 2 * MAX_MEMORY_CHARS]).split())
     return escape(line if len(line) <= most else f"{line[:most]}…")
 
@@ -67,7 +67,7 @@ def mention(record: Record) -> str:
     return f'{tag(record)} "{plain(record.text, _QUOTED_CHARS)}"'
 
 
-def memories_section(lines: Sequence[Line], left_out: int) -> str:
+def memories_section(lines: Sequence[MemoryLine], left_out: int) -> str:
     parts = [_PREAMBLE]
     for scope, heading in _HEADINGS.items():
         if own := [str(line) for line in lines if line.record.scope is scope]:
@@ -81,7 +81,7 @@ def standing(memories: str, notes: str) -> str:
     return f"<truemem>\n{memories}\n\n{notes}\n</truemem>"
 
 
-def settling(lines: Iterable[Line]) -> list[str]:
+def settling(lines: Iterable[MemoryLine]) -> list[str]:
     return [_SETTLE] if any(line.rivals for line in lines) else []
 
 
@@ -94,9 +94,16 @@ def retraction(short_id: str, record: Record | None, *, reworded: bool) -> str:
     return f"- {mention(record)} {fate.get(record.status, 'was forgotten')}."
 
 
-def addition(retractions: Sequence[str], news: Sequence[Line], recalled: Sequence[Line], *others: str) -> str:
+def changes(
+    retractions: Sequence[str],
+    entered: Sequence[MemoryLine],
+    news: Sequence[MemoryLine],
+    recalled: Sequence[MemoryLine],
+) -> list[str]:
+    """The memories' part of an addition, as lines."""
     parts = []
     sections = (
+        ("Also in memory now:", entered),
         ("No longer valid; disregard:", retractions),
         ("Newly remembered:", news),
         ("From memory, possibly relevant:", recalled),
@@ -104,19 +111,22 @@ def addition(retractions: Sequence[str], news: Sequence[Line], recalled: Sequenc
     for heading, lines in sections:
         if lines:
             parts += [heading, *map(str, lines)]
-    parts += [*settling([*news, *recalled]), *filter(None, others)]
-    return "\n".join(["<truemem-update>", *parts, "</truemem-update>"]) if parts else ""
+    return [*parts, *settling([*entered, *news, *recalled])]
+
+
+def update(*parts: str) -> str:
+    """An addition that holds the parts which are not empty, or "" if all are."""
+    return "\n".join(["<truemem-update>", *filter(None, parts), "</truemem-update>"]) if any(parts) else ""
 
 
 def listing(records: Sequence[Record]) -> str:
     parts = []
     for scope in Scope:
+        in_scope = [record for record in records if record.scope is scope]
+        if in_scope:
+            parts.append(f"**{scope.title()}**")
         for store in (Store.LTM, Store.STM):
-            if group := [record for record in records if record.scope is scope and record.store is store]:
-                heading = f"**{scope.title()}**"
-                parts += [
-                    *([heading] if heading not in parts else []),
-                    f"{store.upper()}:",
-                    *map(str, map(Line, group)),
-                ]
+            lines = [str(MemoryLine(record)) for record in in_scope if record.store is store]
+            if lines:
+                parts += [f"{store.upper()}:", *lines]
     return "\n".join(parts) or "This conversation has been given no memories."

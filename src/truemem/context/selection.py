@@ -1,18 +1,15 @@
 """Which memories go into the standing block, and in what order matches are offered."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from truemem.memories.strength import strength
+from truemem.config import Settings
 from truemem.models import RULE_KINDS, Kind, Record, Scope
-from truemem.settings import Settings
 
 _BLOCK_SHARE = 0.7
 _SCOPE_SHARE = 0.3
-_STRENGTH_SHARE = 0.25
 _GROUP_NAMES = ("constraints", "preferences and procedures", "facts, decisions and episodes")
 
 
@@ -44,22 +41,13 @@ def choose_block(pool: Sequence[Record], total: int, settings: Settings) -> list
     return chosen
 
 
-def by_usefulness(records: Iterable[Record], relevance: Mapping[str, float], now: datetime) -> list[Record]:
-    """Best first. Relevance leads, and strength decides between memories that match about equally."""
-
-    def usefulness(record: Record) -> float:
-        match = relevance[record.id]
-        return (1 - _STRENGTH_SHARE) * match + _STRENGTH_SHARE * strength(record, now, relevance=match)
-
-    return sorted(records, key=usefulness, reverse=True)
-
-
 def _ranked(pool: Sequence[Record]) -> list[Choice]:
     strongest = sorted(pool, key=lambda record: (record.strength, record.created_at, record.id), reverse=True)
     ranked = [Choice(record, "pinned") for record in strongest if record.pinned]
     groups = [[r for r in strongest if not r.pinned and _group(r) == group] for group in range(len(_GROUP_NAMES))]
     # A prohibition said once has had no time to grow strong, and is the one that the user expects to hold.
-    if newest := max(groups[0], key=lambda record: record.created_at, default=None):
+    newest = max(groups[0], key=lambda record: record.created_at, default=None)
+    if newest:
         groups[0] = [newest, *(record for record in groups[0] if record is not newest)]
     for turn in zip_longest(*groups):
         for record in filter(None, turn):
@@ -69,4 +57,6 @@ def _ranked(pool: Sequence[Record]) -> list[Choice]:
 
 
 def _group(record: Record) -> int:
-    return 0 if record.kind is Kind.CONSTRAINT else 1 if record.kind in RULE_KINDS else 2
+    if record.kind is Kind.CONSTRAINT:
+        return 0
+    return 1 if record.kind in RULE_KINDS else 2

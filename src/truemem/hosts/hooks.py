@@ -4,7 +4,6 @@ It ends with status 0 and within its deadline whatever happens, because status 2
 """
 
 import gc
-import json
 import os
 import sys
 import threading
@@ -14,8 +13,11 @@ from typing import NoReturn
 
 from truemem.config import Config
 from truemem.errors import InputError, TrueMemError
-from truemem.hosts.hook_protocol import HOSTS, MAX_EVENT_BYTES, Event, Reply, UnknownEventError, parse_event
-from truemem.hosts.hook_records import HookRecords, Mark
+from truemem.files import encode_json
+from truemem.hosts.base import HookDialect
+from truemem.hosts.health import Mark, hook_health
+from truemem.hosts.hook_protocol import MAX_EVENT_BYTES, HookEvent, HookReply, UnknownEventError, parse_event
+from truemem.hosts.registry import HOST_NAMES, all_hosts, get_host
 from truemem.log import log, log_to
 
 DEADLINE_SECONDS = 2.0
@@ -30,23 +32,26 @@ def main(arguments: Sequence[str]) -> NoReturn:
     os.environ["TRUE_MEM_EMBEDDINGS"] = "0"
     try:
         # Further words are ignored, so that the command line of another version still works.
-        if arguments and arguments[0] in HOSTS:
-            _Run(arguments[0]).answer()
+        name = arguments[0] if arguments else ""
+        dialect = get_host(name).hooks if name in HOST_NAMES else None
+        if dialect:
+            _HookRun(name, dialect).answer()
         else:
-            print(f"truemem hook: name one of {', '.join(HOSTS)}", file=sys.stderr, flush=True)
+            names = ", ".join(host.name for host in all_hosts() if host.hooks)
+            print(f"truemem hook: name one of {names}", file=sys.stderr, flush=True)
     finally:
         os._exit(0)
 
 
-class _Run:
-    def __init__(self, host: str) -> None:
-        self._host = host
+class _HookRun:
+    def __init__(self, host: str, dialect: HookDialect) -> None:
+        self._host, self._dialect = host, dialect
         self._data = b""
-        self._event: Event | None = None
+        self._event: HookEvent | None = None
         #: Held by whichever answers first, the work or the deadline.
         self._answered = threading.Lock()
         config = Config()
-        self._records = HookRecords(config, host)
+        self._health = hook_health(config, host)
         log_to(config.home)
 
     def answer(self) -> None:
@@ -62,23 +67,21 @@ class _Run:
         try:
             self._data = _read_input()
             self._event = event = parse_event(self._data)
-            if event.begins_history:
-                self._records.forget(event.conversation)
 
             from truemem.engine import Engine
             from truemem.hosts.hook_events import respond
 
             with Engine(source=self._host, timeout=_TIMEOUT) as engine:
-                reply = respond(engine, self._host, event, self._records)
+                reply = respond(engine, self._dialect, event, self._health)
                 if self._send(reply):
-                    self._records.mark(Mark.HEARD)
+                    self._health.mark(Mark.HEARD)
                     # A hook may be the only process that this user's store ever has.
-                    engine.upkeep()
+                    engine.maintain()
                     if event.name == "SessionStart":
-                        self._records.prune()
+                        self._health.prune()
         except UnknownEventError as error:
             log.warning("%s: %s", self._host, error)
-            self._records.mark(Mark.MISUNDERSTOOD, str(error))
+            self._health.mark(Mark.MISUNDERSTOOD, str(error))
         except TrueMemError as error:
             self._fail(str(error))
         except Exception as error:
@@ -87,26 +90,21 @@ class _Run:
 
     def _fail(self, fault: str) -> bool:
         log.warning("%s hook: %s", self._host, fault)
-        return self._send(Reply(faults=[fault]))
+        return self._send(HookReply(faults=[fault]))
 
-    def _send(self, reply: Reply) -> bool:
-        """False if the host has had its answer already."""
+    def _send(self, reply: HookReply) -> bool:
+        """Answer the host. False if it has had its answer already."""
         if not self._answered.acquire(blocking=False):
             return False
-        event = self._event
-        conversation = event.conversation if event else ""
-        memo = self._records.memo(conversation)
-        fresh = [fault for fault in reply.faults if memo.is_new_fault(fault)]
-        if output := reply.output(event.name if event else "", fresh):
-            sys.stdout.buffer.write(json.dumps(output).encode() + b"\n")
+        event = self._event or HookEvent()
+        output = reply.output(event.name, self._health.note_answer(event.conversation, reply.faults))
+        if output:
+            sys.stdout.buffer.write(encode_json(output) + b"\n")
             sys.stdout.buffer.flush()
-        if reply.faults:
-            self._records.mark(Mark.FAULT, reply.faults[0])
-        self._records.save(conversation)
         return True
 
     def _hand_over(self, event: bytes) -> None:
-        """What took too long, such as the first index of a large store, would do so again at every prompt."""
+        """Leave the work to a background process. The first index of a large store would be too slow every time."""
         import subprocess
 
         with suppress(OSError):
@@ -133,17 +131,16 @@ def _read_input() -> bytes:
 
 
 def _catch_up(host: str, data: bytes) -> None:
-    """Save the message of a hook that ran out of time, and the search index, while the host goes on."""
+    """Finish the event of a hook that ran out of time, and save the search index, while the host goes on."""
     from truemem.engine import Engine
-    from truemem.hosts.hook_events import typed_text
+    from truemem.hosts.hook_events import catch_up
 
+    dialect = get_host(host).hooks
     with Engine(source=host) as engine:
-        if data and (event := parse_event(data)).name == "UserPromptSubmit":
-            text = typed_text(host, event, HookRecords(engine.config, host))
-            engine.observe(text, project=event.folder, session=event.conversation)
-        if not engine.paused():
-            engine.search("memory", limit=1)
-        while engine.upkeep():
+        if data and dialect:
+            catch_up(engine, dialect, parse_event(data), hook_health(engine.config, host))
+        engine.search("memory", limit=1)
+        while engine.maintain():
             pass
 
 

@@ -34,7 +34,7 @@ class InputNeededError(Exception):
 
 
 class Questions:
-    """Those of one call."""
+    """Asks the questions of one call."""
 
     def __init__(self, context: ServerRequestContext[Any], params: types.InputResponseRequestParams) -> None:
         self._context = context
@@ -52,7 +52,7 @@ class Questions:
         return Path(self._root) if self._root else None
 
     async def confirm(self, question: str) -> bool:
-        """False too if the client cannot ask its user."""
+        """Ask the user for a yes. False too if the client cannot ask."""
         forms = self._able.elicitation
         if forms is None or (forms.form is None and forms.url is not None):
             return False

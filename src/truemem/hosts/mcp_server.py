@@ -14,14 +14,13 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from truemem.context import render
+from truemem.context.conversation import Conversation
 from truemem.engine import Engine
 from truemem.errors import TrueMemError
-from truemem.flows.conversation import Conversation
 from truemem.hosts import tools
 from truemem.hosts.mcp_questions import InputNeededError, Questions
 from truemem.log import log
-from truemem.models import Memory, Scope
-from truemem.text.escape import escape
+from truemem.models import HostTraits, Memory, Scope
 from truemem.version import __version__
 
 STANDING_URI = "truemem://standing"
@@ -39,7 +38,7 @@ _Context = ServerRequestContext[Any]
 
 
 def serve(project: Path | None) -> None:
-    """Until the client closes stdin."""
+    """Serve until the client closes stdin."""
     with Engine(source="mcp", timeout=_TIMEOUT) as engine:
         asyncio.run(_MemoryServer(engine, project).run())
 
@@ -63,15 +62,15 @@ class _MemoryServer:
         )
         # The SDK's only default middleware reports each request to OpenTelemetry.
         server.middleware.clear()
-        upkeep = asyncio.create_task(self._keep_up())
+        maintenance = asyncio.create_task(self._maintain())
         try:
             async with stdio_server() as (incoming, outgoing):
                 await server.run(incoming, outgoing, server.create_initialization_options())
         finally:
-            upkeep.cancel()
+            maintenance.cancel()
 
     def _instructions(self) -> str:
-        """They are fixed before the client can name its roots, so only a given project's block can be in them."""
+        """The server's instructions. They are fixed before the client names its roots, so a block needs --project."""
         if self._project:
             try:
                 return f"{INSTRUCTIONS}\n\n{self._standing(self._project)}".strip()
@@ -79,16 +78,16 @@ class _MemoryServer:
                 log.warning("the MCP instructions go without memory: %s", error)
         return INSTRUCTIONS
 
-    async def _keep_up(self) -> None:
+    async def _maintain(self) -> None:
         more = await asyncio.to_thread(self._load_embeddings)
         while True:
             await asyncio.sleep(_BUSY_SECONDS if more else _IDLE_SECONDS)
             more = False
             with suppress(TrueMemError):
-                more = await asyncio.to_thread(self._engine.upkeep)
+                more = await asyncio.to_thread(self._engine.maintain)
 
     def _load_embeddings(self) -> bool:
-        """A first search starts the model. True if it did, and upkeep has memories to embed."""
+        """Start the model, by a first search. True if it did, and maintenance has memories to embed."""
         with suppress(TrueMemError):
             if self._engine.settings.embeddings_enabled and not self._engine.paused():
                 self._engine.search("memory", limit=1)
@@ -96,10 +95,10 @@ class _MemoryServer:
         return False
 
     def _conversation(self, folder: Path | None) -> Conversation:
-        return self._engine.conversation(self._session, project=folder, attached=False)
+        return self._engine.conversation(self._session, project=folder, traits=HostTraits(attached=False))
 
     def _standing(self, folder: Path | None) -> str:
-        """Built anew each time, because one server outlives many conversations."""
+        """The block, built anew each time because one server outlives many conversations."""
         conversation = self._conversation(folder)
         conversation.compacted()
         return conversation.standing()
@@ -114,39 +113,40 @@ class _MemoryServer:
         self, context: _Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         try:
-            text = await self._run_tool(Questions(context, params), params.name, params.arguments or {})
+            result = await self._run_tool(Questions(context, params), params.name, params.arguments or {})
         except InputNeededError as needed:
             return needed.result
         except TrueMemError as error:
-            text = f"Error: {escape(str(error))}"
-        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=text.startswith("Error: "))
+            result = tools.failure(str(error))
+        return types.CallToolResult(content=[types.TextContent(text=result.text)], is_error=result.is_error)
 
-    async def _run_tool(self, questions: Questions, name: str, arguments: tools.Arguments) -> str:
+    async def _run_tool(self, questions: Questions, name: str, arguments: tools.Arguments) -> tools.ToolResult:
         conversation = self._conversation(await self._folder(questions))
         approved = False
         if what := await asyncio.to_thread(tools.needs_approval, name, arguments):
             await asyncio.to_thread(conversation.require_active)
             topic = render.plain(str(arguments.get("topic")), 80)
             approved = await questions.confirm(f'The note "{topic}" holds {what}. Save it as it is, in plain text?')
-        result = await asyncio.to_thread(tools.try_tool, self._engine, conversation, name, arguments, approved=approved)
-        if isinstance(result, str):
+        result = await asyncio.to_thread(
+            tools.call_tool, self._engine, conversation, name, arguments, approved=approved
+        )
+        if result.candidate is None:
             return result
         replaces = str(arguments.get("replaces") or "")
-        if not await questions.confirm(await asyncio.to_thread(self._question, result, replaces)):
-            return tools.NOT_IN_EFFECT
-        return await asyncio.to_thread(self._accept, conversation, result, replaces)
+        if not await questions.confirm(await asyncio.to_thread(self._question, result.candidate, replaces)):
+            return result
+        return await asyncio.to_thread(self._accept, conversation, result.candidate, replaces)
 
     def _question(self, candidate: Memory, replaces: str) -> str:
         where = "all projects" if candidate.scope is Scope.GLOBAL else "this project"
         instead = f', in place of "{render.plain(self._engine.find(replaces).text)}"' if replaces else ""
         return f'Remember "{render.plain(candidate.text)}" for {where}{instead}?'
 
-    def _accept(self, conversation: Conversation, candidate: Memory, replaces: str) -> str:
+    def _accept(self, conversation: Conversation, candidate: Memory, replaces: str) -> tools.ToolResult:
         outcome = self._engine.accept(candidate.id)
         # A candidate does not record what it was meant to replace.
-        if replaces and (old := self._engine.find(replaces)).id not in {
-            m.id for m in (outcome.memory, *outcome.replaced)
-        }:
+        old = self._engine.find(replaces) if replaces else None
+        if old and old.id not in {memory.id for memory in (outcome.memory, *outcome.replaced)}:
             kind, scope, folder = candidate.kind, candidate.scope, conversation.project
             again = self._engine.remember(candidate.text, kind=kind, scope=scope, project=folder, replaces=old.id)
             outcome = replace(outcome, replaced=(*outcome.replaced, *again.replaced))
@@ -186,6 +186,6 @@ def _described(tool: tools.Tool) -> types.Tool:
 
 
 def _starting_folder() -> Path | None:
-    """A client with no project open starts its servers in the home or the root folder, and neither is a project."""
+    """The folder that we were started in, unless it is the home or the root, as when no project is open."""
     folder = Path(os.environ.get("CLAUDE_PROJECT_DIR") or ".").resolve()
     return None if folder in (Path.home().resolve(), folder.parent) else folder

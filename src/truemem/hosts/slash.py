@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib import resources
 from typing import TYPE_CHECKING
@@ -13,18 +12,17 @@ from truemem.errors import AmbiguousError, InputError, NotFoundError, TrueMemErr
 from truemem.models import SHORT_ID_CHARS, Action, Memory, Status
 from truemem.notes import Note
 from truemem.notes.lookup import exact_matches, partial_matches, several_matches
-from truemem.notes.names import name_key
 from truemem.redact import redact
+from truemem.text.display import flags
 from truemem.text.escape import escape
 
 if TYPE_CHECKING:
+    from truemem.context.conversation import Conversation
     from truemem.engine import Engine
-    from truemem.flows.conversation import Conversation
 
 MAX_LISTED = 50
-_SCANNED = 500
 
-_USAGE = "/memory pin X | unpin X | remove X | repair | consolidate | off | on | TEXT TO SAVE"
+_USAGE = "pin X | unpin X | remove X | repair | consolidate | off | on | TEXT TO SAVE"
 _QUOTED = re.compile(r"\"([^\"]*)\"|'([^']*)'|`([^`]*)`|“([^”]*)”")
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -62,26 +60,27 @@ def run_slash(engine: Engine, conversation: Conversation, arguments: str) -> Sla
 
 
 def _run(engine: Engine, conversation: Conversation, text: str) -> SlashReply:
-    if reason := engine.paused(conversation.project):
-        return SlashReply(f"Error: {reason}")
     # A command that takes no name must stand alone: "on Fridays we deploy" is text to save.
-    command = text.casefold()
+    command, usage = text.casefold(), f"{conversation.traits.command} {_USAGE}"
     if command in ("on", "off"):
         conversation.switch(command == "on")
         return SlashReply(f"Memory is {command} for this conversation.")
     conversation.require_active()
     if command in ("", "list"):
-        return SlashReply("\n\n".join([_memory_list(engine, conversation), _note_table(engine.notes.list()), _USAGE]))
+        return SlashReply("\n\n".join([_memory_list(engine, conversation), _note_table(engine.notes.list()), usage]))
     if command == "help":
-        return SlashReply(_USAGE)
+        return SlashReply(usage)
     if command == "repair":
         return SlashReply(engine.notes.repair())
     if command == "consolidate":
         return SlashReply("Saving what is missing from this conversation, and a recap.", _CONSOLIDATE)
-    verb, *rest = text.split(maxsplit=1)
-    if (verb := verb.casefold()) in ("pin", "unpin", "remove"):
-        if not (target := _unquoted("".join(rest))):
-            raise InputError(f"`/memory {verb}` needs a note's name, or a memory's id or a phrase from it")
+    first, *rest = text.split(maxsplit=1)
+    verb, target = first.casefold(), _unquoted("".join(rest))
+    if verb in ("pin", "unpin", "remove"):
+        if not target:
+            raise InputError(
+                f"`{conversation.traits.command} {verb}` needs a note's name, or a memory's id or a phrase from it"
+            )
         return SlashReply(_change(engine, verb, _find(engine, conversation, target)))
     return _save(engine, conversation, text)
 
@@ -106,7 +105,9 @@ def _note_table(notes: Sequence[Note]) -> str:
     if not notes:
         return "No notes."
     rows = [["Topic", "Date", "Pinned", "Stale", "File"], ["---"] * 5]
-    rows += [[note.name, (note.date or "")[:10], "yes" * note.pinned, "yes" * note.stale, note.file] for note in notes]
+    for note in notes:
+        pinned, stale = ("yes" if flag else "" for flag in (note.pinned, note.stale))
+        rows.append([note.name, (note.date or "")[:10], pinned, stale, note.file])
     return "\n".join(["Notes:", "", *(_table_row(row) for row in rows)])
 
 
@@ -117,38 +118,21 @@ def _table_row(cells: Sequence[str]) -> str:
 def _label(item: Memory | Note) -> str:
     if isinstance(item, Note):
         return f"{item.name} (note, {item.file})"
-    details = ", ".join([item.kind, item.scope, *["pinned"] * item.pinned])
+    details = ", ".join([item.kind, item.scope, *flags(pinned=item.pinned)])
     return f"{' '.join(redact(item.text).split())} ({details}, id {item.id[:SHORT_ID_CHARS]})"
 
 
-def _memories_near(engine: Engine, conversation: Conversation, target: str) -> list[Memory]:
-    """All that this conversation sees or, in a large store, the strongest and those that `target` leads to."""
-    folder = conversation.project
-    records = engine.records(project=folder, limit=_SCANNED)
-    near = [record.public() for record in records]
-    if len(records) == _SCANNED:
-        near += engine.search(target, project=folder, limit=_SCANNED)
-        with suppress(InputError):
-            record = engine.find(target)
-            if record.status is Status.ACTIVE and record.visible_in(engine.project_key(folder)):
-                near.append(record.public())
-    return list({memory.id: memory for memory in near}.values())
-
-
 def _find(engine: Engine, conversation: Conversation, target: str) -> Memory | Note:
-    """A whole name, id or text wins. Otherwise `target` must be part of just one note or memory."""
-    notes, phrase = engine.notes.list(), name_key(target)
+    """The note or memory that is meant. A whole name, id or text wins; otherwise `target` must fit just one."""
+    notes, found = engine.notes.list(), engine.match_name(target, project=conversation.project)
     exact: list[Memory | Note] = [*exact_matches(notes, target)]
     partial: list[Memory | Note] = [*partial_matches(notes, target)]
-    for memory in _memories_near(engine, conversation, target) if phrase else ():
-        id_, text = memory.id.casefold(), name_key(memory.text)
-        if phrase in (id_, text) or (len(phrase) >= SHORT_ID_CHARS and id_.startswith(phrase)):
-            exact.append(memory)
-        elif phrase in text:
-            partial.append(memory)
+    (exact if found.whole else partial).extend(record.public() for record in found.records)
     matches = exact or partial
     if not matches:
-        raise NotFoundError(f'no note or memory matches "{target[:200]}"; `/memory list` shows them')
+        raise NotFoundError(
+            f'no note or memory matches "{target[:200]}"; `{conversation.traits.command} list` shows them'
+        )
     if len(matches) > 1:
         heading = f'"{target[:200]}" matches several, so nothing changed; give a file name or an id:'
         raise AmbiguousError(several_matches(heading, matches, _label))
@@ -160,7 +144,7 @@ def _change(engine: Engine, verb: str, item: Memory | Note) -> str:
         return engine.notes.remove(item.file) if verb == "remove" else engine.notes.pin(item.file, verb == "pin")
     if verb != "remove":
         pinned = verb == "pin"
-        return f"{'Pinned' if pinned else 'Unpinned'}: {_label(engine.pin(item.id, pinned).public())}"
+        return f"{'Pinned' if pinned else 'Unpinned'}: {_label(engine.pin(item.id, pinned))}"
     if item.pinned:
         raise InputError(f"{_label(item)} is pinned; unpin it before removing it")
     engine.forget(item.id)
@@ -168,7 +152,7 @@ def _change(engine: Engine, verb: str, item: Memory | Note) -> str:
 
 
 def _save(engine: Engine, conversation: Conversation, text: str) -> SlashReply:
-    """Plain statements are stored at once, so they are kept even if the model calls no tool."""
+    """Ask the model to save the text. Plain statements are stored at once, in case it calls no tool."""
     outcomes = engine.observe(text, project=conversation.project, session=conversation.session)
     saved = [f"- {outcome.memory.text}" for outcome in outcomes if outcome.action is not Action.CANDIDATE]
     prompt = [_prompt_file("save.md").strip(), "", *(f"> {line}" for line in text.splitlines())]

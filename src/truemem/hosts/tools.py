@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from truemem.arguments import as_text, optional_choice
 from truemem.context import render
 from truemem.errors import InputError, TrueMemError
-from truemem.flows.arguments import as_text, optional_choice
 from truemem.log import log
 from truemem.models import Action, Kind, Memory, Outcome, Scope
 from truemem.redact import holds_personal_data, holds_secret
 from truemem.text.escape import escape
 
 if TYPE_CHECKING:
+    from truemem.context.conversation import Conversation
     from truemem.engine import Engine
-    from truemem.flows.conversation import Conversation
 
 Arguments = Mapping[str, Any]
-NOT_IN_EFFECT = (
+_NOT_IN_EFFECT = (
     "Not in effect: no message of the user's supports this, so it is only a candidate. "
     "The user can confirm it with `truemem review`."
 )
@@ -29,76 +29,87 @@ _RESULT_TOKENS = 4000
 _LONGEST_EXAMINED = 2 * 1024 * 1024
 
 
+class ToolResult(NamedTuple):
+    #: For the agent.
+    text: str
+    is_error: bool = False
+    #: The candidate that `remember` left, for a host that can ask the user to confirm it.
+    candidate: Memory | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Tool:
     name: str
     description: str
     schema: dict[str, Any]
-    run: Callable[["Engine", "Conversation", Arguments], str | Memory]
+    run: Callable[["Engine", "Conversation", Arguments], ToolResult]
     read_only: bool = False
     destructive: bool = False
     idempotent: bool = True
 
 
-def _remember(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> str | Memory:
+def _remember(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
     # Models often fill an optional argument with an empty string.
     kind = optional_choice("kind", arguments.get("kind") or None, Kind)
     scope = optional_choice("scope", arguments.get("scope") or None, Scope)
     replaces = _text(arguments, "replaces") if arguments.get("replaces") else None
     outcome = conversation.remember(_text(arguments, "text"), kind, scope, replaces)
     if outcome.action is Action.CANDIDATE:
-        return outcome.memory
+        return ToolResult(_NOT_IN_EFFECT, candidate=outcome.memory)
     return remembered(conversation, outcome)
 
 
-def remembered(conversation: "Conversation", outcome: Outcome) -> str:
+def remembered(conversation: "Conversation", outcome: Outcome) -> ToolResult:
     lines = conversation.lines([outcome.memory.id])
     where = "all projects" if outcome.memory.scope is Scope.GLOBAL else "this project"
     heading = f"{'Already remembered' if outcome.action is Action.REINFORCED else 'Remembered'} for {where}:"
     replaced = [f'It replaces "{render.plain(old.text)}", which no longer holds.' for old in outcome.replaced]
-    return "\n".join([heading, *map(str, lines), *replaced, *render.settling(lines)])
+    return ToolResult("\n".join([heading, *map(str, lines), *replaced, *render.settling(lines)]))
 
 
-def _search(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> str:
+def _search(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
     query, limit = _text(arguments, "query"), arguments.get("limit") or _DEFAULT_RESULTS
     if not str(limit).removesuffix(".0").isdecimal() or len(str(limit)) > 9:
         raise InputError("limit must be a whole number")
     limit = min(int(float(limit)), _MOST_RESULTS)
     lines, spent = [], 0
     for line in conversation.search(query, limit):
-        if (spent := spent + render.tokens(str(line))) <= _RESULT_TOKENS:
+        spent += render.tokens(str(line))
+        if spent <= _RESULT_TOKENS:
             lines.append(line)
     hits = engine.notes_context.search(query, min(limit, _NOTE_RESULTS))
     notes = [f"- {render.plain(f'{hit.name} ({hit.file}): {hit.excerpt}')}" for hit in hits]
     parts = ["Memories:", *map(str, lines), *render.settling(lines)] if lines else []
     parts += ["Notes (`read_memory` opens one):", *notes] if notes else []
-    return "\n".join(parts) or "No memory or note matches."
+    return ToolResult("\n".join(parts) or "No memory or note matches.")
 
 
-def _forget(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> str:
+def _forget(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
     record = conversation.forget(_text(arguments, "target"))
-    return f"Forgotten; disregard it from now on: {render.mention(record)}. `truemem undo` brings it back."
+    return ToolResult(f"Forgotten; disregard it from now on: {render.mention(record)}. `truemem undo` brings it back.")
 
 
-def _read(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> str:
-    return engine.notes.read(_text(arguments, "topic"))
+def _read(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
+    return ToolResult(engine.notes.read(_text(arguments, "topic")))
 
 
-def _write(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> str:
+def _write(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
     topic, content, summary = (_text(arguments, name) for name in ("topic", "content", "summary"))
-    return engine.notes.write(topic, content, summary, arguments.get("pin") or False, arguments.get("mode") or "append")
+    return ToolResult(
+        engine.notes.write(topic, content, summary, arguments.get("pin") or False, arguments.get("mode") or "append")
+    )
 
 
-def _remove(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> str:
-    return engine.notes.remove(_text(arguments, "topic"))
+def _remove(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
+    return ToolResult(engine.notes.remove(_text(arguments, "topic")))
 
 
-def _pin(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> str:
-    return engine.notes.pin(_text(arguments, "topic"), arguments.get("pin", "missing"))
+def _pin(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
+    return ToolResult(engine.notes.pin(_text(arguments, "topic"), arguments.get("pin", "missing")))
 
 
-def _repair(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> str:
-    return engine.notes.repair()
+def _repair(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
+    return ToolResult(engine.notes.repair())
 
 
 def _text(arguments: Arguments, name: str) -> str:
@@ -180,16 +191,8 @@ def needs_approval(name: str, arguments: Arguments) -> str | None:
 
 def call_tool(
     engine: "Engine", conversation: "Conversation", name: str, arguments: Arguments, *, approved: bool = False
-) -> str:
-    """The tool's reply. It never raises, since an error is something that the agent can act on."""
-    result = try_tool(engine, conversation, name, arguments, approved=approved)
-    return result if isinstance(result, str) else NOT_IN_EFFECT
-
-
-def try_tool(
-    engine: "Engine", conversation: "Conversation", name: str, arguments: Arguments, *, approved: bool = False
-) -> str | Memory:
-    """The reply, or the candidate that `remember` left, for a host that can ask the user to confirm it."""
+) -> ToolResult:
+    """Run a tool. It never raises, since an error is something that the agent can act on."""
     try:
         tool = next((tool for tool in TOOLS if tool.name == name), None)
         if tool is None:
@@ -197,11 +200,16 @@ def try_tool(
         if not isinstance(arguments, Mapping):
             raise InputError("the arguments must be an object")
         conversation.require_active()
-        if not approved and (what := needs_approval(name, arguments)):
-            raise InputError(f"the note holds {what}, and the user has not allowed that. Write it without")
+        unapproved = None if approved else needs_approval(name, arguments)
+        if unapproved:
+            raise InputError(f"the note holds {unapproved}, and the user has not allowed that. Write it without")
         return tool.run(engine, conversation, arguments)
     except TrueMemError as error:
-        return f"Error: {escape(str(error))}"
+        return failure(str(error))
     except Exception as error:
         log.error("the tool %s failed", name, exc_info=error)
-        return f"Error: memory met an unexpected {type(error).__name__}; `truemem doctor` may say more"
+        return failure(f"memory met an unexpected {type(error).__name__}; `truemem doctor` may say more")
+
+
+def failure(message: str) -> ToolResult:
+    return ToolResult(f"Error: {escape(message)}", is_error=True)

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -12,6 +13,10 @@ FADED_STRENGTH = 0.1
 CANDIDATE_LIFE = timedelta(days=30)
 _RECENCY_HALF_LIFE_DAYS = 7
 _FREQUENCY_CEILING = 15
+#: Beyond this an episode's life makes no difference to a list or a curve, and dates would overflow.
+LONGEST_LIFE_DAYS = 36_500
+_CURVE_POINTS = 120
+_STRENGTH_SHARE = 0.25
 
 
 class Features(NamedTuple):
@@ -32,7 +37,7 @@ def idle_days(record: Record, now: datetime) -> float:
 
 
 def features(record: Record, now: datetime, *, relevance: float | None = None) -> Features:
-    """While ranking for a prompt, utility is the memory's `relevance` to it."""
+    """The parts of a memory's strength. While ranking for a prompt, utility is its `relevance` to that prompt."""
     return Features(
         0.5 ** (idle_days(record, now) / _RECENCY_HALF_LIFE_DAYS),
         min(1.0, math.log(1 + record.frequency, 1 + _FREQUENCY_CEILING)),
@@ -53,6 +58,16 @@ def strength(record: Record, now: datetime, *, relevance: float | None = None) -
     return total * math.exp(-DECAY_PER_DAY[record.store] * idle_days(record, now)) if decays(record) else total
 
 
+def by_usefulness(records: Iterable[Record], relevance: Mapping[str, float], now: datetime) -> list[Record]:
+    """Sort matches, best first. Relevance leads, and strength decides between memories that match about equally."""
+
+    def usefulness(record: Record) -> float:
+        match = relevance[record.id]
+        return (1 - _STRENGTH_SHARE) * match + _STRENGTH_SHARE * strength(record, now, relevance=match)
+
+    return sorted(records, key=usefulness, reverse=True)
+
+
 def as_of(record: Record, now: datetime, episodic_days: int) -> Record:
     """The record with its strength at `now`, and `decayed` if it is an episode whose time is up."""
     value = strength(record, now)
@@ -63,8 +78,31 @@ def as_of(record: Record, now: datetime, episodic_days: int) -> Record:
     return record._replace(strength=value)
 
 
-def expired(record: Record, now: datetime) -> bool:
+def is_lapsed(record: Record, now: datetime) -> bool:
+    """Whether it is a candidate that was not confirmed in time."""
     return record.status is Status.CANDIDATE and now - record.rehearsed_at >= CANDIDATE_LIFE
+
+
+class Curve(NamedTuple):
+    """An episode's strength at even steps, from its last rehearsal to the day on which it fades."""
+
+    strengths: list[float]
+    life_days: int
+    idle_days: float
+
+
+def forgetting_curve(record: Record, now: datetime, episodic_days: int) -> Curve | None:
+    """The curve of an episode that is fading or has faded, and None for any other memory."""
+
+    def after(days: float) -> float:
+        return strength(record._replace(rehearsed_at=now - timedelta(days=days)), now)
+
+    if not decays(record) or record.status not in {Status.ACTIVE, Status.DECAYED}:
+        return None
+    life = min(episodic_days, LONGEST_LIFE_DAYS)
+    if record.store is Store.LTM:
+        life = next(day for day in range(1, LONGEST_LIFE_DAYS) if after(day) < FADED_STRENGTH)
+    return Curve([after(life * step / _CURVE_POINTS) for step in range(_CURVE_POINTS)], life, idle_days(record, now))
 
 
 PROMOTION_STRENGTH = 0.7
@@ -81,7 +119,9 @@ def first_store(kind: Kind) -> Store:
 
 
 def importance(statement: Statement) -> float:
-    signals = max(1, statement.signals) + _EXPLICIT_SIGNALS * statement.explicit
+    signals = max(1, statement.signals)
+    if statement.explicit:
+        signals += _EXPLICIT_SIGNALS
     return 1 - (1 - _SIGNAL_GAIN) ** signals
 
 
@@ -91,9 +131,9 @@ def with_rivals(record: Record, rivals: tuple[str, ...]) -> Record:
 
 
 def said_again(record: Record, statement: Statement, at: datetime, *, rehearsed: bool) -> Record:
-    """`rehearsed` tells that this conversation has already counted once, by recalling it."""
+    """The memory after a repeat. `rehearsed` means that this conversation has already counted, by recalling it."""
     repeated = record._replace(
-        frequency=record.frequency + (not rehearsed),
+        frequency=record.frequency if rehearsed else record.frequency + 1,
         times_said=record.times_said + 1,
         importance=1 - (1 - max(record.importance, importance(statement))) * (1 - _REPEAT_GAIN),
         confidence=1 - (1 - record.confidence) * (1 - statement.confidence / 2),

@@ -3,54 +3,28 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
 
 from truemem.errors import InputError, StoreError
-from truemem.models import Clock
-from truemem.notes.cap import exceeded_limit
 from truemem.notes.folder import Folder, FolderListing
 from truemem.notes.index import IndexEntry, NoteIndex, find_date, format_date, new_entry
 from truemem.notes.lookup import file_for_new_topic, find_topic
 from truemem.notes.names import name_key, one_line, summary_line
-from truemem.notes.notebook import Notebook
-from truemem.notes.search import Ranker, TopicSearch
+from truemem.notes.notebook import Note, Notebook
+from truemem.notes.prompt import exceeded_limit
 from truemem.notes.topic import MAX_NOTE_BYTES, TOO_LARGE, Topic
+from truemem.text.display import flags
 
 MAX_NAME_CHARS = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Note:
-    """One entry of the index. `date` is as written there, and `stale` is its flag."""
-
-    name: str
-    file: str
-    summary: str
-    pinned: bool
-    stale: bool
-    date: str | None
-
-    @classmethod
-    def of(cls, entry: IndexEntry) -> Note:
-        return cls(entry.name, entry.file, entry.summary, entry.pinned, entry.stale, entry.date)
-
-
 class Notes:
-    """Markdown topics, listed in MEMORY.md. `root` is the folder that holds memory.jsonc."""
+    """Markdown topics, listed in MEMORY.md."""
 
-    def __init__(
-        self, root: Path | None, *, clock: Clock, rank: Ranker, guard: Callable[[], None] = lambda: None
-    ) -> None:
-        self._notebook = Notebook(root)
-        self._search = TopicSearch(rank)
-        self._clock = clock
-        self._guard = guard
+    def __init__(self, notebook: Notebook) -> None:
+        self._notebook = notebook
 
     def write(self, topic: str, content: str, summary: str, pin: bool = False, mode: str = "append") -> str:
         """Create a topic, add a dated section to it, or replace its body. `pin=False` never unpins."""
-        self._guard()
         name = _text("topic", one_line(_text("topic", topic)))
         if len(name) > MAX_NAME_CHARS:
             raise InputError(f"topic is a name of at most {MAX_NAME_CHARS} characters; put the rest in content")
@@ -62,7 +36,7 @@ class Notes:
 
         folder = self._notebook.folder()
         with folder.locked():
-            index, listing, date = folder.index(), folder.listing(), format_date(self._clock())
+            index, listing, date = folder.index(), folder.listing(), format_date(self._notebook.clock())
             entries, key = index.entries, name_key(name)
             file = next((entry.file for entry in entries if entry.key == key and listing.is_regular(entry.file)), None)
             if file is None:
@@ -90,16 +64,15 @@ class Notes:
         )
 
     def read(self, topic: str) -> str:
-        """A line that says which note this is, a blank line, and its body."""
-        self._guard()
-        folder, entry = self._find(topic)
-        details = [entry.file, entry.date, "pinned" * entry.pinned, "stale?" * entry.stale]
-        return f'Note "{entry.name}" ({", ".join(filter(None, details))})\n\n{folder.topic(entry.file).text}'
+        """Return a line that says which note this is, a blank line, and its body."""
+        note, body = self._notebook.open(_text("topic", topic))
+        return f"{note_title(note)}\n\n{body}"
 
     def remove(self, topic: str) -> str:
         """Drop a topic from the index. Its file stays."""
-        self._guard()
-        folder, _ = self._find(topic, missing_too=True)
+        folder = self._notebook.folder()
+        # Before the lock too, so that a wrong name creates no folder and waits for nobody.
+        find_topic(list(self._notebook.index(folder).merged().values()), _text("topic", topic))
         with folder.locked():
             index = folder.index()
             entry = find_topic(list(index.merged().values()), topic)
@@ -112,9 +85,9 @@ class Notes:
 
     def pin(self, topic: str, pin: bool = True) -> str:
         """Set or clear the pin. The date stays."""
-        self._guard()
         pin = _flag(pin)
-        folder, _ = self._find(topic)
+        folder = self._notebook.folder()
+        find_topic(self._notebook.entries(folder), _text("topic", topic))
         with folder.locked():
             index, listing = folder.index(), folder.listing()
             entry = find_topic(listing.usable(index), topic)
@@ -125,7 +98,6 @@ class Notes:
 
     def repair(self) -> str:
         """Index the topic files that are neither listed nor removed on purpose. No existing line changes."""
-        self._guard()
         folder = self._notebook.folder()
         added, skipped = [], []
         if not folder.path.exists():
@@ -147,39 +119,26 @@ class Notes:
 
     def list(self) -> builtins.list[Note]:
         """Every topic, in the order of the index, past the cap too."""
-        self._guard()
-        return [Note.of(entry) for entry in self._entries()[1]]
+        return [Note.of(entry) for entry in self._notebook.entries(self._notebook.folder())]
 
     def search(self, query: str) -> builtins.list[Note]:
         """The topics whose name, summary or body matches, best first."""
-        self._guard()
+        folder = self._notebook.folder()
         if not isinstance(query, str):
             raise InputError("query must be text")
-        folder, entries = self._entries()
-        return [Note.of(match.entry) for match in self._search.find(query, entries, folder, floor=False)]
-
-    def _entries(self) -> tuple[Folder, builtins.list[IndexEntry]]:
-        folder = self._notebook.folder()
-        return folder, folder.listing().usable(self._notebook.index(folder))
-
-    def _find(self, topic: str, *, missing_too: bool = False) -> tuple[Folder, IndexEntry]:
-        """Changes call this before they lock, so that a wrong name creates no folder and waits for nobody."""
-        _text("topic", topic)
-        folder, entries = self._entries()
-        if missing_too:
-            entries = list(self._notebook.index(folder).merged().values())
-        return folder, find_topic(entries, topic)
+        matches = self._notebook.topic_search.find(query, self._notebook.entries(folder), folder, floor=False)
+        return [Note.of(match.entry) for match in matches]
 
     def _save(self, folder: Folder, index: NoteIndex, listing: FolderListing) -> None:
         days = self._notebook.settings.stale_after_days
-        index.maintain(exists=listing.may_exist, now=self._clock(), stale_after_days=days)
+        index.maintain(exists=listing.may_exist, now=self._notebook.clock(), stale_after_days=days)
         folder.save_index(index)
 
     def _recovered_entry(self, file: str, topic: Topic) -> IndexEntry:
-        name = one_line(topic.get("name"))[:MAX_NAME_CHARS] or one_line(file.removesuffix(".md")) or file
-        summary = summary_line(topic.get("description") or topic.text.partition("\n")[0].lstrip("# ")) or name
-        date = find_date(topic.get("last_updated"))[0] or find_date(topic.get("created"))[0]
-        return new_entry(name, file, date or format_date(self._clock()), summary, stale=True)
+        name = one_line(topic.header.get("name"))[:MAX_NAME_CHARS] or one_line(file.removesuffix(".md")) or file
+        summary = summary_line(topic.header.get("description") or topic.text.partition("\n")[0].lstrip("# ")) or name
+        date = find_date(topic.header.get("last_updated"))[0] or find_date(topic.header.get("created"))[0]
+        return new_entry(name, file, date or format_date(self._notebook.clock()), summary, stale=True)
 
     def _reply(self, index: NoteIndex, *lines: str) -> str:
         if limit := exceeded_limit(index, self._notebook.settings.max_lines):
@@ -190,9 +149,9 @@ class Notes:
 _NOTHING_TO_REPAIR = "Nothing to repair: no topic file was added to the index."
 
 
-def internals(notes: Notes) -> tuple[Notebook, TopicSearch]:
-    """What prompts and doctor read, which is no part of the public API."""
-    return notes._notebook, notes._search
+def note_title(note: Note) -> str:
+    details = filter(None, [note.file, note.date, *flags(pinned=note.pinned, stale=note.stale)])
+    return f'Note "{note.name}" ({", ".join(details)})'
 
 
 def _text(argument: str, value: object) -> str:
@@ -206,7 +165,7 @@ def _text(argument: str, value: object) -> str:
 
 
 def _flag(value: object) -> bool:
-    """Models sometimes quote a boolean."""
+    """Read a boolean, which models sometimes quote."""
     if not isinstance(value, bool) and value not in ("true", "false"):
         raise InputError("pin must be true or false")
     return value in (True, "true")

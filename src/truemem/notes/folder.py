@@ -34,7 +34,7 @@ class FolderListing:
         return file in self._regular or os.path.lexists(self._path / file)
 
     def may_exist(self, file: str) -> bool:
-        """False only if the file is known to be gone, and not when it merely cannot be looked up."""
+        """Whether the file may be there. One that merely cannot be looked up is not known to be gone."""
         try:
             if file not in self._regular:
                 (self._path / file).lstat()
@@ -65,10 +65,12 @@ class Folder:
 
     @contextmanager
     def locked(self, *, wait: bool = True) -> Iterator[None]:
-        timeout = lock.SHARED_TIMEOUT if self.shared else lock.LOCAL_TIMEOUT
+        timeout = queue_timeout = 0.0
+        if wait:
+            timeout, queue_timeout = lock.SHARED_TIMEOUT if self.shared else lock.LOCAL_TIMEOUT, lock.QUEUE_TIMEOUT
         with self._reporting("write to"):
             private_folder(self.path)
-            with lock.locked(self.path, timeout=timeout * wait, queue_timeout=lock.QUEUE_TIMEOUT * wait):
+            with lock.locked(self.path, timeout=timeout, queue_timeout=queue_timeout):
                 yield
 
     def listing(self) -> FolderListing:

@@ -79,8 +79,7 @@ def find_date(text: str) -> tuple[str, datetime] | tuple[None, None]:
 def new_entry(
     name: str, file: str, date: str, summary: str, *, pinned: bool = False, stale: bool = False
 ) -> IndexEntry:
-    marks = " ".join(filter(None, [PIN * pinned, date, STALE * stale]))
-    return _entry(f"- [{name}]({file}) {marks} -- {summary}")
+    return _entry(f"- [{name}]({file}) {date} -- {summary}").with_flags(pinned=pinned, stale=stale)
 
 
 def moved_entry(entry: IndexEntry, file: str) -> IndexEntry:

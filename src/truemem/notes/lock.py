@@ -6,6 +6,7 @@ writers first queue on a lock of the operating system, which dies with its holde
 """
 
 import os
+import platform
 import sys
 import time
 import zlib
@@ -16,6 +17,7 @@ from pathlib import Path
 from truemem.errors import StoreBusyError
 
 LOCK_FILE = ".lock"
+_QUEUE_FILE = ".lock-queue"
 LOCAL_TIMEOUT = 0.5
 SHARED_TIMEOUT = 5.0
 QUEUE_TIMEOUT = 10.0
@@ -29,16 +31,6 @@ _NAMELESS_AFTER_SECONDS = 60
 
 if sys.platform == "win32":
     import ctypes
-    import msvcrt
-
-    def _machine() -> str:
-        return os.environ.get("COMPUTERNAME", "")
-
-    def _open_queue(folder: Path) -> int:
-        return os.open(folder / ".lock-queue", os.O_CREAT | os.O_RDWR, 0o600)
-
-    def _try_queue(descriptor: int) -> None:
-        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
 
     def _is_running(pid: int) -> bool:
         synchronize, invalid_parameter = 0x00100000, 87
@@ -51,16 +43,6 @@ if sys.platform == "win32":
         return bool(running)
 
 else:
-    import fcntl
-
-    def _machine() -> str:
-        return os.uname().nodename
-
-    def _open_queue(folder: Path) -> int:
-        return os.open(folder, os.O_RDONLY)
-
-    def _try_queue(descriptor: int) -> None:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
     def _is_running(pid: int) -> bool:
         try:
@@ -75,7 +57,8 @@ def locked(folder: Path, *, timeout: float, queue_timeout: float = QUEUE_TIMEOUT
     """Hold the folder's lock, waiting `timeout` seconds for another tool and `queue_timeout` for truemem."""
     path = folder / LOCK_FILE
     with _queued(folder, queue_timeout) as queued:
-        mark = f"\ttruemem{zlib.crc32(os.fsencode(_machine())):08x}".encode() if queued else None
+        # Not "truemem": 0.1.0 writes that, and queues on the folder itself, so its writer may well be alive.
+        mark = f"\tqueued{zlib.crc32(os.fsencode(platform.node())):08x}".encode() if queued else None
         token = b"%d\t%d%b%b" % (os.getpid(), time.time_ns() // 1_000_000, mark or b"\t", os.urandom(6).hex().encode())
         deadline = time.monotonic() + timeout
         while not _create(path, token):
@@ -94,27 +77,24 @@ def locked(folder: Path, *, timeout: float, queue_timeout: float = QUEUE_TIMEOUT
 
 @contextmanager
 def _queued(folder: Path, timeout: float) -> Iterator[bool]:
-    """Yields False on a file system that has no such locks, where the shared protocol alone must do."""
-    deadline = time.monotonic() + timeout
-    descriptor = _open_queue(folder)
+    """Wait for truemem's other writers. Yields False on a file system without locks, where `.lock` alone must do."""
+    import filelock
+
+    queue = filelock.FileLock(folder / _QUEUE_FILE, mode=0o600, fallback_to_soft=False)
     try:
-        queued = None
-        while queued is None:
-            try:
-                _try_queue(descriptor)
-                queued = True
-            except (BlockingIOError, PermissionError):
-                if time.monotonic() >= deadline:
-                    raise _busy(folder) from None
-                time.sleep(_QUEUE_RETRY_SECONDS)
-            except OSError:
-                queued = False
-        taken = time.monotonic()
-        yield queued
+        queue.acquire(timeout, poll_interval=_QUEUE_RETRY_SECONDS)
+    except filelock.Timeout:
+        raise _busy(folder) from None
+    except OSError:
+        pass
+    taken = time.monotonic()
+    try:
+        yield queue.is_locked
     finally:
-        os.close(descriptor)
+        queue.release()
     # Waiters only poll. On a slow disk, a writer that came straight back would leave them no gap to find.
-    if (held := time.monotonic() - taken) > _SLOW_SECONDS:
+    held = time.monotonic() - taken
+    if held > _SLOW_SECONDS:
         time.sleep(min(held * _GAP_SHARE, _RETRY_SECONDS))
 
 

@@ -24,7 +24,7 @@ _Item = TypeVar("_Item")
 
 
 def exact_matches(topics: Sequence[_Topic], wanted: str) -> list[_Topic]:
-    """The file name as written comes first, since it is what tells two topics of one name apart."""
+    """The topics with that name or file. The file name as written comes first, as it tells namesakes apart."""
     key = name_key(wanted)
     return (
         [topic for topic in topics if topic.file == wanted]
@@ -76,6 +76,6 @@ def _is_removed_topic(file: str, name: str, indexed: set[str], folder: Folder) -
 
 def _holds(folder: Folder, file: str, name: str) -> bool:
     try:
-        return name_key(folder.topic(file).get("name")) == name_key(name)
+        return name_key(folder.topic(file).header.get("name")) == name_key(name)
     except StoreError:
         return False

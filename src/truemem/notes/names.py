@@ -30,7 +30,7 @@ def summary_line(text: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """Equal for two spellings of one name."""
+    """A key that is equal for two spellings of one name."""
     return unicodedata.normalize("NFC", one_line(name)).casefold()
 
 

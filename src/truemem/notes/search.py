@@ -27,7 +27,7 @@ _NEEDLE_CHARS = 6
 _DATED_HEADING = re.compile(r"^## \d{4}-\d\d-\d\d\S*$", re.MULTILINE)
 
 
-class Match(NamedTuple):
+class NoteMatch(NamedTuple):
     entry: IndexEntry
     excerpt: str
 
@@ -37,12 +37,12 @@ class TopicSearch:
         self._rank = rank
         self._files: dict[str, tuple[object, list[str]]] = {}
         self._version: object = None
-        self._passages: list[Match] = []
+        self._passages: list[NoteMatch] = []
         self._texts: list[str] = []
         self._search_all: Search | None = None
         self._prompt_passages = _PROMPT_PASSAGES
 
-    def find(self, query: str, entries: Sequence[IndexEntry], folder: Folder, *, floor: bool) -> list[Match]:
+    def find(self, query: str, entries: Sequence[IndexEntry], folder: Folder, *, floor: bool) -> list[NoteMatch]:
         """The best passage of each matching topic, best topic first. `floor` is for a prompt, which cannot wait."""
         if not entries:
             return []
@@ -55,7 +55,7 @@ class TopicSearch:
         else:
             self._search_all = self._search_all or self._rank(self._texts)
             positions = self._search_all(query, floor)
-        best: dict[str, Match] = {}
+        best: dict[str, NoteMatch] = {}
         for position in positions:
             best.setdefault(self._passages[position].entry.file, self._passages[position])
         return list(best.values())
@@ -68,9 +68,10 @@ class TopicSearch:
         self._version, self._passages, self._texts, self._search_all = version, [], [], None
         for entry in entries:
             for number, passage in enumerate(self._files[entry.file][1] or [""]):
-                label = [entry.name * (number < _NAMED_PASSAGES), entry.summary * (number == 0)]
-                self._passages.append(Match(entry, passage))
-                self._texts.append(" ".join([*label, passage]))
+                name = entry.name if number < _NAMED_PASSAGES else ""
+                summary = entry.summary if number == 0 else ""
+                self._passages.append(NoteMatch(entry, passage))
+                self._texts.append(f"{name} {summary} {passage}")
 
     def _read(self, file: str, folder: Folder) -> tuple[object, list[str]]:
         stamp = file_stamp(folder.path / file)
@@ -104,7 +105,8 @@ def _shortlist(query: str, texts: list[str]) -> list[int]:
     words = (query if len(query) <= 2000 else f"{query[:1000]} {query[-1000:]}").split()
     needles = []
     for word in (word for pair in zip(words, reversed(words), strict=True) for word in pair):
-        if found := terms(word):
+        found = terms(word)
+        if found:
             # Terms have no accents, so the word's own spelling is looked for too.
             needles += [*found, *re.findall(r"\w{3,}", word.casefold())]
     folded = [text.casefold() for text in texts]

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from truemem.errors import SettingsError
-from truemem.files import blank_jsonc, file_stamp, parse_jsonc, read_jsonc, read_settings_text, write_atomically
+from truemem.files import file_stamp, read_settings_text, write_atomically
+from truemem.jsonc import blank, parse_jsonc, read_jsonc
 from truemem.notes.lines import with_line_feeds
 
 _SHARED_DIR_ON = re.compile(r'"shared_dir"\s*:?\s*true')
@@ -136,7 +137,7 @@ class SettingsFile:
             self.problems = [
                 f"{error}. Until it is fixed, the {'last good' if last_good else 'default'} settings apply."
             ]
-            return last_good or replace(DEFAULTS, shared_dir=bool(_SHARED_DIR_ON.search(blank_jsonc(text))))
+            return last_good or replace(DEFAULTS, shared_dir=bool(_SHARED_DIR_ON.search(blank(text))))
         if not text.strip():  # Some editors empty a file before they write it.
             return last_good or DEFAULTS
         settings, mistyped = parse_settings(values)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from truemem.config import Settings
 from truemem.errors import StoreError
 from truemem.models import MAX_MEMORY_CHARS
 from truemem.search import ranking, scoring
@@ -18,7 +19,6 @@ from truemem.search.index import DocumentSource, Index, LiveIndex, text_key
 from truemem.search.postings import Array
 from truemem.search.query import Part, split_query
 from truemem.search.scoring import Matches, Visible
-from truemem.settings import Settings
 from truemem.text.terms import chunk_terms, terms
 
 if TYPE_CHECKING:

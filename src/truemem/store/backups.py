@@ -12,6 +12,7 @@ from pathlib import Path
 
 from truemem.errors import StoreCorruptError, StoreError
 from truemem.files import private_folder
+from truemem.paths import backup_folder
 from truemem.store.connection import Connection
 
 AUTOMATIC = "daily"
@@ -22,12 +23,8 @@ _DAMAGED = ".damaged"
 _DATED = re.compile(r"\d{8}-\d{6}-\d{6}-")
 
 
-def backup_folder(database: Path) -> Path:
-    return database.with_name("backups")
-
-
 def list_backups(database: Path) -> list[Path]:
-    """Oldest first. A name starts with its time, and one that the user chose counts as the oldest."""
+    """The backups, oldest first. One whose name the user chose, and so has no time in it, counts as the oldest."""
     return sorted(backup_folder(database).glob("*.db"), key=lambda path: (bool(_DATED.match(path.name)), path.name))
 
 
@@ -77,7 +74,7 @@ def copied(database: Path, target: Path, *, timeout: float) -> Iterator[Path]:
 
 
 def back_up(database: Path, label: str, now: datetime, *, timeout: float, target: Path | None = None) -> Path:
-    """A damaged database is not copied, since its copies would push the good ones out."""
+    """Copy the database. A damaged one is refused, since its copies would push the good ones out."""
     target = target or _backup_path(database, label, now)
     with copied(database, target, timeout=timeout) as scratch:
         with closing(Connection(scratch, timeout=timeout)) as copy:
@@ -100,7 +97,7 @@ def _rotate(database: Path) -> None:
 
 
 def remove(path: Path) -> None:
-    """An unfinished backup is a file, and an unfinished repair a folder."""
+    """Remove an unfinished backup, which is a file, or an unfinished repair, which is a folder."""
     if path.is_dir():
         shutil.rmtree(path)
     else:

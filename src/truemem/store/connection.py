@@ -4,7 +4,6 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from operator import methodcaller
 from pathlib import Path
 from typing import Any
@@ -17,11 +16,6 @@ _RETRY_SECONDS = 0.004
 _FAULTS = (sqlite3.Error, UnicodeDecodeError)
 
 
-def stamp(moment: datetime) -> str:
-    """True-Mem's time format, which sorts as text."""
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
 def marks(values: Sequence[object]) -> str:
     return ",".join("?" * len(values))
 
@@ -32,7 +26,7 @@ class Connection:
         self.timeout = timeout
         address = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rw'}{options}"
         try:
-            self.raw = sqlite3.connect(address, 0, isolation_level=None, check_same_thread=False, uri=True)
+            self.raw = sqlite3.connect(address, timeout=0, isolation_level=None, check_same_thread=False, uri=True)
         except sqlite3.Error as error:
             raise self.translated(error) from error
         self.raw.text_factory = methodcaller("decode", "utf-8", "replace")

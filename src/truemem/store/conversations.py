@@ -6,9 +6,11 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from truemem.store.connection import Connection, stamp
+from truemem.store.connection import Connection
+from truemem.text.times import format_time
 
 _MESSAGES_KEPT = 30
+_UNSAVED_KEPT = 100
 #: In place of a fingerprint: the agent no longer has the memory before it, so it may be sent again.
 LAPSED = 0
 
@@ -34,7 +36,7 @@ class Block(NamedTuple):
     text: str
 
 
-class Heard(NamedTuple):
+class UserMessage(NamedTuple):
     """A user's message as hashes of its words, with the memories and candidates that it gave."""
 
     terms: frozenset[int]
@@ -44,6 +46,8 @@ class Heard(NamedTuple):
 class Conversations:
     def __init__(self, db: Connection) -> None:
         self._db = db
+        #: Blocks that were sent while the store was locked, until they can be written.
+        self._unsaved: dict[str, Block] = {}
 
     def progress(self, session: str) -> Progress:
         query = "SELECT revision, prompts, added_tokens, notes_state, doubtful FROM conversations WHERE session = ?"
@@ -58,8 +62,10 @@ class Conversations:
             (project, *progress, session),
         )
 
-    def is_off(self, session: str) -> bool:
-        return bool(self._db.value("SELECT off FROM conversations WHERE session = ?", (session,)))
+    def is_off(self, session: str | None, parent: str | None = None) -> bool:
+        """Whether memory is off in a conversation, or in the one that started it."""
+        query = "SELECT 1 FROM conversations WHERE session IN (?, ?) AND off"
+        return bool(self._db.value(query, (session, parent)))
 
     def switch(self, session: str, at: datetime, *, off: bool) -> None:
         self.touch(session, at)
@@ -72,10 +78,10 @@ class Conversations:
         self._db.query(
             "INSERT INTO conversations (session, active_at) VALUES (?, ?)"
             " ON CONFLICT (session) DO UPDATE SET active_at = max(active_at, excluded.active_at)",
-            (session, stamp(at)),
+            (session, format_time(at)),
         )
 
-    def doubt(self, session: str, message: int) -> None:
+    def mark_doubtful(self, session: str, message: int) -> None:
         self._db.query("UPDATE conversations SET doubtful = ? WHERE session = ?", (message, session))
 
     def block(self, session: str) -> Block | None:
@@ -86,7 +92,19 @@ class Conversations:
         cells = (session, block.project, json.dumps(block.members), block.text)
         self._db.query("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?)", cells)
 
-    def start_afresh(self, session: str) -> None:
+    def unsaved_block(self, session: str) -> Block | None:
+        return self._unsaved.get(session)
+
+    def keep_unsaved(self, session: str, block: Block) -> None:
+        """Keep a block that could not be written, so that the next request gets the same bytes."""
+        self._unsaved[session] = block
+        if len(self._unsaved) > _UNSAVED_KEPT:
+            del self._unsaved[next(iter(self._unsaved))]
+
+    def drop_unsaved(self, session: str) -> None:
+        self._unsaved.pop(session, None)
+
+    def forget_sent(self, session: str) -> None:
         self._db.query("DELETE FROM blocks WHERE session = ?", (session,))
         self._db.query("DELETE FROM deliveries WHERE session = ?", (session,))
 
@@ -113,7 +131,7 @@ class Conversations:
         self._db.many("INSERT OR REPLACE INTO deliveries VALUES (?, ?, ?)", rows)
 
     def mark_lapsed(self, session: str, ids: Iterable[str]) -> None:
-        """They are still retracted if they are withdrawn, since some hosts keep an old block in the history."""
+        """Let these be sent again. They are still retracted if withdrawn, since some hosts keep an old block."""
         update = "UPDATE deliveries SET fingerprint = ? WHERE session = ? AND memory_id = ?"
         self._db.many(update, ((LAPSED, session, id_) for id_ in ids))
 
@@ -129,26 +147,26 @@ class Conversations:
         self._db.many("INSERT OR REPLACE INTO rehearsals VALUES (?, ?, ?)", ((session, id_, said) for id_ in ids))
 
     def unmark_rehearsed(self, pairs: Iterable[tuple[str, str]]) -> None:
-        """Each is a conversation and a memory's id."""
+        """Take back rehearsals, each given as a conversation and a memory's id."""
         self._db.many("DELETE FROM rehearsals WHERE session = ? AND memory_id = ?", pairs)
 
-    def hear(self, session: str, project: str | None, message: Heard, at: datetime) -> None:
+    def add_message(self, session: str, project: str | None, message: UserMessage, at: datetime) -> None:
         terms = struct.pack(f"<{len(message.terms)}I", *sorted(message.terms))
         self._db.query(
             "INSERT INTO heard (session, project, at, terms, memories) VALUES (?, ?, ?, ?, ?)",
-            (session, project, stamp(at), terms, json.dumps(message.memories)),
+            (session, project, format_time(at), terms, json.dumps(message.memories)),
         )
         self._db.query(
             "DELETE FROM heard WHERE id IN (SELECT id FROM heard WHERE session = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
             (session, _MESSAGES_KEPT),
         )
 
-    def heard_in(self, session: str) -> list[Heard]:
-        """Newest first."""
-        return self._heard("session = ?", (session,))
+    def messages_in(self, session: str) -> list[UserMessage]:
+        """A conversation's latest messages, newest first."""
+        return self._messages("session = ?", (session,))
 
-    def heard_lately(self, project: str | None, since: datetime) -> list[Heard]:
-        return self._heard("project IS ? AND at >= ?", (project, stamp(since)))
+    def messages_since(self, project: str | None, since: datetime) -> list[UserMessage]:
+        return self._messages("project IS ? AND at >= ?", (project, format_time(since)))
 
     def costs(self, project: str | None, *, everywhere: bool) -> tuple[int, int, list[str]]:
         """The prompts served, the tokens added to them, and the latest standing blocks."""
@@ -159,16 +177,16 @@ class Conversations:
         return int(prompts), int(tokens), [text for (text,) in blocks]
 
     def prune(self, *, idle_since: datetime, heard_before: datetime) -> None:
-        self._db.query("DELETE FROM heard WHERE at < ?", (stamp(heard_before),))
+        self._db.query("DELETE FROM heard WHERE at < ?", (format_time(heard_before),))
         # A conversation with memory off is kept, so that it stays off when resumed and is never backfilled.
         idle = "SELECT session FROM conversations WHERE active_at < ? AND NOT was_off"
         for table in ("blocks", "deliveries", "rehearsals", "conversations"):
-            self._db.query(f"DELETE FROM {table} WHERE session IN ({idle})", (stamp(idle_since),))
+            self._db.query(f"DELETE FROM {table} WHERE session IN ({idle})", (format_time(idle_since),))
 
-    def _heard(self, condition: str, parameters: Collection[object]) -> list[Heard]:
+    def _messages(self, condition: str, parameters: Collection[object]) -> list[UserMessage]:
         query = f"SELECT terms, memories FROM heard WHERE {condition} ORDER BY id DESC LIMIT ?"
         return [
-            Heard(frozenset(term for (term,) in struct.iter_unpack("<I", terms)), tuple(json.loads(memories)))
+            UserMessage(frozenset(term for (term,) in struct.iter_unpack("<I", terms)), tuple(json.loads(memories)))
             for terms, memories in self._db.query(query, (*parameters, _MESSAGES_KEPT))
         ]
 

@@ -7,19 +7,19 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from truemem import paths
 from truemem.errors import StoreCorruptError, StoreError
 from truemem.files import file_stamp, private_folder
 from truemem.store.backups import back_up, copied, list_backups
-from truemem.store.checkouts import Checkouts
 from truemem.store.connection import Connection
 from truemem.store.conversations import Conversations
-from truemem.store.facts import Facts
+from truemem.store.fingerprints import Fingerprints
 from truemem.store.history import History
+from truemem.store.metadata import Metadata
 from truemem.store.migrations import FORMAT_VERSION, format_version, migrate, missing_parts
-from truemem.store.pauses import Pauses
+from truemem.store.projects import Checkouts, Pauses
 from truemem.store.records import Records
 from truemem.store.revisions import Revisions
-from truemem.store.sightings import Sightings
 
 _WAL_LIMIT_BYTES = 8 * 1024 * 1024
 
@@ -28,13 +28,15 @@ class Database:
     """The open store, with one object for each group of tables."""
 
     def __init__(self, path: Path, *, now: datetime, timeout: float, inherit: Sequence[Path] = ()) -> None:
-        """With no database at `path`, the first of `inherit` is copied there, or else an empty one is made."""
+        """Open and migrate it. With no file at `path`, copy the first of `inherit` there, or make an empty one."""
         self.path = path
+        self.timeout = timeout
         _prepare(path, inherit, timeout)
         # SQLite needs its side files even to read. Where it can make none, it is told that the file will not change.
         frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
         self._frozen_as = file_stamp(path) if frozen else None
-        self.connection = db = Connection(path, timeout=timeout, read_only=frozen, options="&immutable=1" * frozen)
+        options = "&immutable=1" if frozen else ""
+        self.connection = db = Connection(path, timeout=timeout, read_only=frozen, options=options)
         try:
             outdated = format_version(db) < FORMAT_VERSION
             if not frozen:
@@ -44,7 +46,7 @@ class Database:
             if outdated:
                 _make_private(path)
                 migrate(db, lambda label: back_up(path, label, now, timeout=timeout))
-            self.facts = Facts(db)
+            self.metadata = Metadata(db)
             self.revisions = Revisions(db)
             self.records = Records(db)
         except BaseException:
@@ -52,14 +54,13 @@ class Database:
             raise
         self._inode = _inode(path)
         self.history = History(db)
-        self.sightings = Sightings(db)
+        self.fingerprints = Fingerprints(db)
         self.checkouts = Checkouts(db)
         self.pauses = Pauses(db)
         self.conversations = Conversations(db)
-        self.transaction = db.transaction
 
     def is_current(self, path: Path) -> bool:
-        """False once the file has been replaced or migrated by another process, or the settings name another."""
+        """Whether this is still the file at `path`, which another process may have replaced or migrated."""
         if self._frozen_as:
             return path == self.path and file_stamp(path) == self._frozen_as and not os.access(path.parent, os.W_OK)
         return path == self.path and _inode(path) == self._inode and format_version(self.connection) == FORMAT_VERSION
@@ -70,6 +71,10 @@ class Database:
             return f"{missing[0]} is missing"
         verdict = str(self.connection.value("PRAGMA integrity_check(1)"))
         return None if verdict == "ok" else " ".join(verdict.split())
+
+    def data_version(self) -> int:
+        """A number that changes whenever another connection writes."""
+        return int(self.connection.value("PRAGMA data_version"))
 
     def close(self) -> None:
         self.connection.close()
@@ -99,7 +104,7 @@ def _prepare(path: Path, inherit: Sequence[Path], timeout: float) -> None:
 
 
 def _refuse_emptied(path: Path) -> None:
-    """SQLite takes a file cut to nothing for a new database, which would hide the loss."""
+    """Refuse a file that was cut to nothing. SQLite would take it for a new database, and hide the loss."""
     if path.stat().st_size == 0 and list_backups(path):
         time.sleep(0.1)  # It may be a new one that another process is about to fill.
         if path.stat().st_size == 0:
@@ -107,9 +112,9 @@ def _refuse_emptied(path: Path) -> None:
 
 
 def _make_private(path: Path) -> None:
-    """True-Mem leaves its files readable by everyone."""
-    own = {path.name, f"{path.name}-wal", f"{path.name}-shm", "plugin-debug.log"}
-    own |= {"config.json", "config.jsonc", "config.last-good.json", "state.json"}
+    """Close the home's files to other users. True-Mem leaves them readable by everyone."""
+    own = {path.name, f"{path.name}-wal", f"{path.name}-shm", paths.LOG_NAME}
+    own |= {"config.json", paths.CONFIG_NAME, paths.LAST_GOOD_CONFIG_NAME, "state.json"}
     with suppress(OSError):
         # TRUE_MEM_HOME may name a folder that has other uses, and other users.
         if "true-mem" in path.parent.name or own.issuperset(entry.name for entry in path.parent.iterdir()):

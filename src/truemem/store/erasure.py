@@ -59,7 +59,9 @@ def _blank_quotes(db: Connection, tables: Collection[str], text: str) -> None:
     holds = "instr({}, ?1)" if len(text) >= _SHORTEST_QUOTED else "{} = ?1"
     for table in _MAY_QUOTE.keys() & tables:
         # A memory that itself contains the text keeps its own history.
-        others = " AND memory_id NOT IN (SELECT id FROM memory_units WHERE instr(summary, ?1))" * (table == "history")
+        others = ""
+        if table == "history":
+            others = " AND memory_id NOT IN (SELECT id FROM memory_units WHERE instr(summary, ?1))"
         for column in set(_MAY_QUOTE[table]) & set(db.columns(table)):
             update = f"UPDATE {table} SET {column} = replace({column}, ?1, ?2) WHERE {holds.format(column)}{others}"
             for spelling in spellings:

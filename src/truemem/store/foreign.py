@@ -13,15 +13,15 @@ from truemem.store.connection import Connection
 _TIMEOUT = 5
 
 
-class _Foreign(Connection):
+class ForeignDatabase(Connection):
     def translated(self, error: Exception) -> StoreError:
         fault = super().translated(error)
         return fault if isinstance(fault, StoreBusyError) else StoreError(f"cannot read {self.path}: {error}")
 
 
 @contextmanager
-def foreign_database(path: Path) -> Iterator[Connection]:
-    """One snapshot of it. Plain read-only mode would create the -wal and -shm files, and write to the second."""
+def foreign_database(path: Path) -> Iterator[ForeignDatabase]:
+    """Open one snapshot of it. Plain read-only mode would create the -wal and -shm files, and write to one."""
     path = path.resolve()
     log, index = Path(f"{path}-wal"), Path(f"{path}-shm")
     before, is_shut = file_stamp(path), not log.exists()
@@ -33,7 +33,7 @@ def foreign_database(path: Path) -> Iterator[Connection]:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             shutil.copyfile(log, scratch / log.name)
             source, options = shutil.copyfile(path, scratch / path.name), ""
-        db = stack.enter_context(closing(_Foreign(source, timeout=_TIMEOUT, read_only=True, options=options)))
+        db = stack.enter_context(closing(ForeignDatabase(source, timeout=_TIMEOUT, read_only=True, options=options)))
         db.query("BEGIN")
         yield db
     if is_shut and file_stamp(path) != before:

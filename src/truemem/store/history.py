@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator, Sequence
 
 from truemem.models import Event, EventAction, Record, Status
-from truemem.store.connection import Connection, Row, marks, stamp
+from truemem.store.connection import Connection, Row, marks
 from truemem.store.records import VISIBLE
-from truemem.store.rows import COLUMNS, differences, to_cell, to_moment, to_record, with_cells
+from truemem.store.rows import COLUMNS, differences, to_cell, to_record, with_cells
+from truemem.text.times import format_time, parse_time
 
 #: The change number of events that came with an import. They happened in another store, and cannot be undone here.
 ELSEWHERE = 0
@@ -26,28 +27,28 @@ class History:
                 {field: to_cell(getattr(old, field)) for field in differences(old, new) if field not in _DERIVED},
                 ensure_ascii=False,
             )
-        cells = (event.change, event.memory_id, event.action, event.text, stamp(event.at), event.source)
+        cells = (event.change, event.memory_id, event.action, event.text, format_time(event.at), event.source)
         self._db.query(
             f"INSERT INTO history ({_EVENT}, previous) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (*cells, event.session, event.quote, event.undone, previous),
         )
 
     def of(self, memory_id: str) -> list[Event]:
-        """Oldest first."""
+        """A memory's events, oldest first."""
         rows = self._db.query(f"SELECT {_EVENT} FROM history WHERE memory_id = ? ORDER BY id", (memory_id,))
         return [_event(row) for row in rows]
 
     def everything(self) -> Iterator[Event]:
-        """Oldest first."""
+        """Every event, oldest first."""
         return map(_event, self._db.stream(f"SELECT {_EVENT} FROM history ORDER BY id"))
 
     def was_taken_back(self, record: Record) -> bool:
-        """It is out of use only because the change that made it was undone."""
+        """Whether it is out of use only because the change that made it was undone."""
         last = "SELECT action FROM history WHERE memory_id = ? ORDER BY id DESC LIMIT 1"
         return record.status is Status.FORGOTTEN and self._db.value(last, (record.id,)) == EventAction.UNDONE
 
     def recent(self, *, project: str | None, everywhere: bool, since: int, limit: int) -> list[Event]:
-        """Newest first."""
+        """The events of the changes after `since`, newest first."""
         rows = self._db.query(
             f"SELECT {_EVENT} FROM history WHERE change > ?"
             f" AND (? OR EXISTS (SELECT 1 FROM memory_units WHERE id = memory_id AND {VISIBLE}))"
@@ -95,4 +96,4 @@ def reverted(record: Record, previous: str) -> Record:
 
 def _event(row: Row) -> Event:
     change, memory_id, action, text, at, source, session, quote, undone = row
-    return Event(change, memory_id, action, text, to_moment(at), source, session, quote, bool(undone))
+    return Event(change, memory_id, action, text, parse_time(at), source, session, quote, bool(undone))

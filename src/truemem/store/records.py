@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import product
 
-from truemem.models import Kind, Record, Status, Store, content_hash
-from truemem.store.connection import Connection, marks, stamp
+from truemem.models import Filters, Kind, Record, Status, Store, content_hash
+from truemem.store.connection import Connection, marks
 from truemem.store.migrations import ACTIVE, GROUP
-from truemem.store.recent import Recent
-from truemem.store.rows import COLUMN_OF, COLUMNS, differences, to_cell, to_record
+from truemem.store.rows import COLUMN_OF, COLUMNS, KINDS, differences, to_cell, to_record, to_text
+from truemem.text.fragments import folded, fragments
+from truemem.text.times import format_time
 
 VISIBLE = "(project_scope IS NULL OR project_scope = ?)"
 _DECAY_RATE = {Store.STM: 0.05, Store.LTM: 0.01}
@@ -19,12 +21,53 @@ _LEADING = "SELECT rowid FROM memory_units INDEXED BY memory_pinned WHERE pinned
     f" UNION ALL SELECT * FROM (SELECT rowid FROM memory_units WHERE {_STRONGEST})" * 2 * len(_GROUPS)
 )
 _ID_CEILING = "\U0010ffff"
+_CACHED = 512
+_SHORTEST_ID = 4
+# SQLite's LIKE ignores case only in ASCII. Other text goes through Python, which is several times slower.
+_BYTES = "CAST(summary AS BLOB)"
+_IS_ASCII = f"typeof(summary) = 'text' AND length(summary) = length({_BYTES})"
+_MAY_HAVE_FADED = (
+    f"lower(classification) = 'episodic' AND {ACTIVE}"
+    " AND (lower(store) = 'ltm' OR coalesce(last_accessed_at NOT BETWEEN ? AND '9', 1))"
+)
+
+
+class _RecordCache:
+    """Records that were read lately, since a prompt reads its block's and its matches' more than once.
+
+    It drops a record when this connection writes its row, and all of them when another connection writes.
+    """
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self._records: dict[str, Record] = {}
+        self._data_version = None
+        records = self._records
+        db.raw.create_function("row_written", 1, lambda id_: bool(records.pop(to_text(id_), None)))
+        # Temporary triggers belong to this connection, so the file stays usable without our function.
+        for verb in ("UPDATE", "DELETE"):
+            db.query(
+                f"CREATE TEMP TRIGGER recent_{verb} AFTER {verb} ON main.memory_units"
+                " BEGIN SELECT row_written(CAST(OLD.id AS BLOB)); END"
+            )
+
+    def among(self, ids: Iterable[str]) -> dict[str, Record]:
+        data_version = self._db.value("PRAGMA data_version")
+        if data_version != self._data_version or len(self._records) > _CACHED:
+            self._data_version = data_version
+            self._records.clear()
+        return {id_: self._records[id_] for id_ in ids if id_ in self._records}
+
+    def keep(self, records: dict[str, Record]) -> None:
+        # What a transaction reads may yet be rolled back.
+        if not self._db.raw.in_transaction:
+            self._records.update(records)
 
 
 class Records:
     def __init__(self, db: Connection) -> None:
         self._db = db
-        self._recent = Recent(db)
+        self._cache = _RecordCache(db)
 
     def _where(self, condition: str, parameters: Sequence[object] = (), *, index: str = "") -> list[Record]:
         table = f"memory_units INDEXED BY {index}" if index else "memory_units"
@@ -36,10 +79,11 @@ class Records:
 
     def get_many(self, ids: Iterable[str]) -> dict[str, Record]:
         wanted = sorted(ids)
-        found = self._recent.among(wanted) if wanted else {}
-        if unread := [id_ for id_ in wanted if id_ not in found]:
+        found = self._cache.among(wanted) if wanted else {}
+        unread = [id_ for id_ in wanted if id_ not in found]
+        if unread:
             read = {r.id: r for r in self._where("id IN (SELECT value FROM json_each(?))", (json.dumps(unread),))}
-            self._recent.keep(read)
+            self._cache.keep(read)
             found |= read
         return {id_: found[id_] for id_ in wanted if id_ in found}
 
@@ -83,43 +127,62 @@ class Records:
         return int(self._db.value("SELECT count(*) FROM memory_units"))
 
     def candidates_before(self, moment: datetime, limit: int) -> list[Record]:
-        return self._where("status = 'candidate' AND last_accessed_at <= ? LIMIT ?", (stamp(moment), limit))
+        return self._where("status = 'candidate' AND last_accessed_at <= ? LIMIT ?", (format_time(moment), limit))
 
     def count_active(self, project: str | None, *, rules_only: bool = False) -> int:
         count = f"SELECT count(*) FROM memory_units WHERE {ACTIVE} AND project_scope IS ? AND {GROUP} <= ?"
         return sum(self._db.value(count, (scope, 1 if rules_only else 2)) for scope in {None, project})
 
-    def scan(
-        self,
-        *,
-        project: str | None = None,
-        everywhere: bool = False,
-        statuses: Sequence[Status] = (),
-        kind: Kind | None = None,
-        limit: int = -1,
-        offset: int = 0,
-    ) -> Iterator[Record]:
-        """Pinned first, then by stored strength."""
-        conditions, parameters = ["id IS NOT NULL"], list[object]()
-        if not everywhere:
-            conditions.append(VISIBLE)
-            parameters.append(project)
-        if statuses:
-            conditions.append(f"({' OR '.join(has_status(status) for status in statuses)})")
-        if kind:
-            conditions.append("lower(classification) = ?")
-            parameters.append(kind)
+    def scan(self, filters: Filters, *, fresh_since: datetime, limit: int = -1) -> Iterator[Record]:
+        """The rows that may pass, pinned first and then by stored strength.
+
+        A short-term episode that was rehearsed after `fresh_since` is known not to have faded.
+        """
+        condition, parameters = self._condition(filters, fresh_since)
         table = "memory_units"
         # For the two commonest lists, an index narrows the rows down before they are read and sorted.
-        if list(statuses) == [Status.CANDIDATE]:
+        if filters.statuses == (Status.CANDIDATE,):
             table += " INDEXED BY memory_candidates"
-        elif list(statuses) == [Status.ACTIVE] and limit >= 0 and not (everywhere or kind):
+        elif limit >= 0 and filters == Filters(project=filters.project):
             table += " NOT INDEXED"
-            conditions.append(f"rowid IN ({_LEADING})")
-            parameters += [cell for scope in (None, project) for g in _GROUPS for cell in (scope, g, offset + limit)]
-        order = "ORDER BY pinned DESC, strength DESC, rowid DESC LIMIT ? OFFSET ?"
-        query = f"SELECT {COLUMNS} FROM {table} WHERE {' AND '.join(conditions)} {order}"
-        return map(to_record, self._db.stream(query, (*parameters, limit, offset)))
+            condition += f" AND rowid IN ({_LEADING})"
+            for scope, group in product((None, filters.project), _GROUPS):
+                parameters += [scope, group, limit]
+        order = "ORDER BY pinned DESC, strength DESC, rowid DESC LIMIT ?"
+        query = f"SELECT {COLUMNS} FROM {table} WHERE {condition} {order}"
+        return map(to_record, self._db.stream(query, (*parameters, limit)))
+
+    def ids(self, filters: Filters, *, fresh_since: datetime) -> tuple[list[str], list[str]]:
+        """The ids of the same rows, pinned first and then newest, and those whose status may be out of date."""
+        condition, parameters = self._condition(filters, fresh_since)
+        way = "INDEXED BY memory_candidates" if filters.statuses == (Status.CANDIDATE,) else "NOT INDEXED"
+        # One row of JSON, because fetching 100,000 rows would wait for the interpreter's lock after each.
+        [cells] = self._db.query(
+            "SELECT json_group_array(id) FILTER (WHERE first), json_group_array(id) FILTER (WHERE first IS NOT 1),"
+            " json_group_array(id) FILTER (WHERE doubtful) FROM (SELECT id, pinned OR status = 'pinned' AS first,"
+            f" status = 'candidate' OR {_MAY_HAVE_FADED} AS doubtful"
+            f" FROM memory_units {way} WHERE typeof(id) = 'text' AND {condition} ORDER BY rowid DESC)",
+            [format_time(fresh_since), *parameters],
+        )
+        pinned, others, doubtful = map(json.loads, cells)
+        return pinned + others, doubtful
+
+    def _condition(self, filters: Filters, fresh_since: datetime) -> tuple[str, list[object]]:
+        """The filters as SQL, with its parameters."""
+        conditions: list[tuple[str, list[object]]] = [("id IS NOT NULL", [])]
+        statuses = " OR ".join(map(_has_status, filters.statuses))
+        if Status.DECAYED in filters.statuses:
+            # An episode may have faded since maintenance last wrote its status.
+            conditions.append((f"{statuses} OR {_MAY_HAVE_FADED}", [format_time(fresh_since)]))
+        elif statuses:
+            conditions.append((statuses, []))
+        if not filters.everywhere:
+            conditions.append((VISIBLE, [filters.project]))
+        if filters.kind:
+            conditions.append(_has_kind(filters.kind))
+        if parts := fragments(filters.query):
+            conditions.append(_holds(self._db, parts))
+        return " AND ".join(f"({sql})" for sql, _ in conditions), [cell for _, cells in conditions for cell in cells]
 
     def page(self, after: int, limit: int) -> list[tuple[int, Record]]:
         """Rows in table order, each with the position to go on from."""
@@ -142,20 +205,48 @@ class Records:
             cells |= {"status": new.status, "pinned": new.pinned}
         if "last_accessed_at" in cells or "frequency" in cells:
             # While these two are NULL, as in True-Mem's rows, they are read from the columns that are changing.
-            cells |= {"said_at": stamp(new.said_at), "times_said": new.times_said}
+            cells |= {"said_at": format_time(new.said_at), "times_said": new.times_said}
         if cells:
             assignments = ", ".join(f"{column} = ?" for column in cells)
             self._db.query(f"UPDATE memory_units SET {assignments} WHERE id = ?", (*cells.values(), old.id))
 
     def delete(self, memory_id: str) -> None:
-        """Remove a row with its history."""
+        """Delete a row with its history."""
         self._db.query("DELETE FROM memory_units WHERE id = ?", (memory_id,))
         self._db.query("DELETE FROM history WHERE memory_id = ?", (memory_id,))
 
 
-def has_status(status: Status) -> str:
+def _has_status(status: Status) -> str:
     if status is Status.ACTIVE:
         return ACTIVE
     if status is Status.FORGOTTEN:
         return f"NOT ({ACTIVE} OR lower(status) IN ('candidate', 'superseded', 'decayed'))"
     return "status = 'candidate'" if status is Status.CANDIDATE else f"lower(status) = '{status}'"
+
+
+def _has_kind(kind: Kind) -> tuple[str, list[object]]:
+    if kind is Kind.SEMANTIC:
+        # A kind that we do not know is read as semantic too.
+        others: list[object] = [name for name, read_as in KINDS.items() if read_as is not kind]
+        return f"lower(classification) NOT IN ({marks(others)})", others
+    names: list[object] = [name for name, read_as in KINDS.items() if read_as is kind]
+    return f"lower(classification) IN ({marks(names)})", names
+
+
+def _holds(db: Connection, parts: tuple[str, ...]) -> tuple[str, list[object]]:
+    """Each part is in the folded text. One part alone may also be the start of the id."""
+
+    def holds_all(summary: object) -> bool:
+        return all(map(folded(to_text(summary)).__contains__, parts))
+
+    db.raw.create_function("holds_all", 1, holds_all)
+    patterns: list[object] = [f"%{_literal(fragment)}%" for fragment in parts]
+    likes = " AND ".join(["summary LIKE ? ESCAPE '!'"] * len(patterns))
+    condition = f"CASE WHEN {_IS_ASCII} THEN {likes} ELSE holds_all({_BYTES}) END"
+    if len(parts) == 1 and len(parts[0]) >= _SHORTEST_ID:
+        return f"{condition} OR id LIKE ? ESCAPE '!'", [*patterns, f"{_literal(parts[0])}%"]
+    return condition, patterns
+
+
+def _literal(fragment: str) -> str:
+    return fragment.replace("!", "!!").replace("%", "!%").replace("_", "!_")

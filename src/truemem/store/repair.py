@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,9 +10,10 @@ from pathlib import Path
 
 from truemem.errors import StoreCorruptError, StoreError
 from truemem.files import private_folder
-from truemem.store.backups import UNFINISHED, backup_folder, damaged_path, list_backups
+from truemem.paths import backup_folder
+from truemem.store.backups import UNFINISHED, damaged_path, list_backups
+from truemem.store.connection import Connection, Row, marks
 from truemem.store.database import Database
-from truemem.store.salvage import salvage
 
 _SIDE_FILES = ("-wal", "-shm", "-journal")
 # The new store has an id of its own, so that no saved search index is taken for its own.
@@ -36,7 +38,7 @@ class Recovery:
 
 
 def repair(path: Path, now: datetime, *, timeout: float) -> Recovery | None:
-    """None if the database is sound. Until the last step, which is one rename, the damaged file stays in place."""
+    """Rebuild the database, or return None if it is sound. The damaged file stays in place until one last rename."""
     if _is_sound(path, now, timeout):
         return None
     try:
@@ -46,12 +48,13 @@ def repair(path: Path, now: datetime, *, timeout: float) -> Recovery | None:
             backup = _start_from_backup(path, rebuilt, now)
             with closing(Database(rebuilt, now=now, timeout=0)) as db:
                 db.connection.query("PRAGMA wal_checkpoint(TRUNCATE)")
-                ids, whole = salvage(damaged, db.connection)
-                with db.transaction():
+                ids, whole = _salvage(damaged, db.connection)
+                with db.connection.transaction():
                     for statement in _AFRESH:
                         db.connection.query(statement)
                 total = db.records.count()
-            _copy_with_side_files(path, set_aside := damaged_path(path, now))
+            set_aside = damaged_path(path, now)
+            _copy_with_side_files(path, set_aside)
             for suffix in _SIDE_FILES:
                 Path(f"{path}{suffix}").unlink(missing_ok=True)
             rebuilt.replace(path)
@@ -76,8 +79,102 @@ def _start_from_backup(path: Path, rebuilt: Path, now: datetime) -> Path | None:
 
 
 def _copy_with_side_files(path: Path, target: Path) -> None:
-    """The latest writes may be in the write-ahead log alone."""
+    """Copy a database with its write-ahead log, which alone may hold the latest writes."""
     for suffix in ("", "-wal", "-journal"):
         with suppress(FileNotFoundError):
             shutil.copyfile(f"{path}{suffix}", f"{target}{suffix}")
             Path(f"{target}{suffix}").chmod(0o600)
+
+
+#: The others hold only what conversations were sent, which is sent again.
+_WITH_ROWID = ("memory_units", "history")
+_SMALL = ("facts", "tombstones", "sightings", "checkouts", "pauses", "conversations", "hosts")
+#: The search for readable rows beyond a damaged stretch takes ever longer steps, and ends after about 400,000 rows.
+_PROBES, _PROBES_PER_STEP = 20_000, 500
+_HEADER_BYTES = 100
+_PAGE_COUNT = slice(28, 32)
+
+
+def _salvage(damaged: Path, sound: Connection) -> tuple[set[str], bool]:
+    """Copy the readable rows of `damaged` over those in `sound`. It changes `damaged`, so pass a copy.
+
+    Returns the ids of the memories that were read, and whether that was all of them.
+    """
+    with closing(_opened(damaged, sound.path)) as source, sound.transaction():
+        ids: set[str] = set()
+        whole = False
+        for table in (*_WITH_ROWID, *_SMALL):
+            with suppress(StoreCorruptError):
+                columns = [name for name in source.columns(table) if name in sound.columns(table)]
+                if columns and _copy(source, sound, table, columns, ids) and table == "memory_units":
+                    whole = True
+        return ids, whole
+
+
+def _opened(damaged: Path, sound: Path) -> Connection:
+    for attempt in ("as it is", "with a sound header"):
+        source = Connection(damaged, timeout=0)
+        # With this, SQLite reads a file that is shorter than its header says, and skips broken schema rows.
+        with suppress(StoreError):
+            source.query("PRAGMA writable_schema = ON")
+            source.query("SELECT count(*) FROM sqlite_master")
+            return source
+        if attempt == "as it is":
+            source.close()
+            _mend_header(damaged, sound)
+    return source
+
+
+def _mend_header(damaged: Path, sound: Path) -> None:
+    # Read from a copy, since closing any descriptor of an open database drops its locks.
+    donor = shutil.copyfile(sound, damaged.with_name("donor"))
+    with donor.open("rb") as file:
+        header = bytearray(file.read(_HEADER_BYTES))
+    header[_PAGE_COUNT] = bytes(4)
+    with damaged.open("r+b") as file:
+        file.write(header)
+
+
+def _copy(source: Connection, sound: Connection, table: str, columns: list[str], ids: set[str]) -> bool:
+    """Copy one table, and say whether all of it could be read."""
+    names = ", ".join(f'"{name}"' for name in columns)
+    faults: list[int] = []
+    rows = (
+        _probed(source, table, names, faults) if table in _WITH_ROWID else source.stream(f"SELECT {names} FROM {table}")
+    )
+    for row in rows:
+        try:
+            sound.query(f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({marks(row)})", row)
+        except StoreError as error:
+            # A garbled row breaks a constraint. Anything else is a fault of the new file.
+            if not getattr(error.__cause__, "sqlite_errorname", "").startswith(
+                ("SQLITE_CONSTRAINT", "SQLITE_MISMATCH")
+            ):
+                raise
+            faults.append(0)
+        else:
+            if table == "memory_units":
+                ids.add(str(row[columns.index("id")]))
+    return not faults
+
+
+def _probed(source: Connection, table: str, names: str, faults: list[int]) -> Iterator[Row]:
+    """Read one row at a time, so that a damaged page costs only its own rows. Failures go in `faults`."""
+    query = f"SELECT rowid, {names} FROM {table} NOT INDEXED WHERE rowid >= ? ORDER BY rowid LIMIT 1"
+    position = failures = 0
+    while failures < _PROBES and position < 2**62:
+        try:
+            found = source.query(query, (position,))
+            if not found:
+                return
+            readable = found[0][0] >= position
+        except StoreError:
+            readable = False
+        if readable:
+            yield found[0][1:]
+            position, failures = found[0][0] + 1, 0
+        else:
+            if not failures:
+                faults.append(position)
+            failures += 1
+            position += 1 + failures // _PROBES_PER_STEP

@@ -7,7 +7,8 @@ from truemem.store.connection import Connection, Row, marks
 from truemem.store.conversations import LAPSED
 from truemem.store.migrations import ACTIVE, GROUP
 from truemem.store.records import VISIBLE
-from truemem.store.rows import COLUMNS, to_moment, to_record, to_text
+from truemem.store.rows import COLUMNS, to_record, to_text
+from truemem.text.times import parse_time
 
 _SEARCHABLE = f"({ACTIVE} OR status = 'candidate')"
 _DOCUMENT = "id, summary, project_scope, session_id, created_at, status = 'candidate'"
@@ -60,6 +61,6 @@ def _document(row: Row) -> Document:
         to_text(text),
         to_text(project) if project else None,
         to_text(session) if session else None,
-        to_moment(created).timestamp(),
+        parse_time(created).timestamp(),
         bool(candidate),
     )

@@ -1,11 +1,12 @@
 """Between a row of memory_units and a Record. People edit that table by hand, so any value is read as something."""
 
 import json
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from truemem.models import Kind, Record, Status, Store
-from truemem.store.connection import Row, stamp
+from truemem.store.connection import Row
+from truemem.text.times import format_time, parse_time
 
 #: The column of each Record field, in the order of the fields.
 COLUMN_OF = dict(zip(Record._fields, Record._fields, strict=True)) | {
@@ -20,24 +21,10 @@ COLUMNS = ", ".join(COLUMN_OF.values())
 # The other spellings come from early True-Mem releases and from a fork of it.
 KINDS = {kind.value: kind for kind in Kind} | {"bugfix": Kind.LEARNING, "pattern": Kind.PROCEDURAL}
 _STATUSES = {status.value: status for status in Status} | {"pinned": Status.ACTIVE, "established": Status.ACTIVE}
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def to_text(value: object) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-
-
-def to_moment(value: Any, fallback: datetime = _EPOCH) -> datetime:
-    if value is None:
-        return fallback
-    try:
-        if isinstance(value, str) and not value.replace(".", "").isdecimal():
-            moment = datetime.fromisoformat(value)
-            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-        seconds = float(value)
-        return datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC)
-    except (ValueError, OverflowError, OSError):
-        return fallback
 
 
 def _share(value: object, fallback: float) -> float:
@@ -65,8 +52,8 @@ def to_record(row: Row) -> Record:
         importance, novelty, confidence, utility, interference, strength, frequency, times_said, times_recalled,
         pinned, proposed, origin, superseded_by, rivals, overrides, files,
     ) = row  # fmt: skip
-    created_at = to_moment(created)
-    rehearsed_at = to_moment(rehearsed, created_at)
+    created_at = parse_time(created)
+    rehearsed_at = parse_time(rehearsed, created_at)
     return Record(
         to_text(id_),
         to_text(text),
@@ -76,9 +63,9 @@ def to_record(row: Row) -> Record:
         _STATUSES.get(status) or _STATUSES.get(str(status).lower(), Status.FORGOTTEN),
         to_text(session) if session else None,
         created_at,
-        to_moment(updated, created_at),
+        parse_time(updated, created_at),
         rehearsed_at,
-        to_moment(said, rehearsed_at),
+        parse_time(said, rehearsed_at),
         _share(importance, 0.5),
         _share(novelty, 0.5),
         _share(confidence, 0.5),
@@ -100,7 +87,7 @@ def to_record(row: Row) -> Record:
 
 def to_cell(value: object) -> object:
     if isinstance(value, datetime):
-        return stamp(value)
+        return format_time(value)
     if isinstance(value, tuple):
         return json.dumps(value) if value else None
     return value

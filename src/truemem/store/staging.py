@@ -20,7 +20,7 @@ class Staging:
             raise StoreError(f"cannot write a temporary file ({error}); free some space and try again") from error
 
     def in_order(self) -> Iterator[bytes]:
-        """Oldest first, and those of one moment as they were added."""
+        """The entries, oldest first, and those of one moment as they were added."""
         return (data for (data,) in self._db.execute("SELECT data FROM entries ORDER BY at, rowid"))
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 
 from truemem.cli.browse.backend import Backend
 from truemem.cli.browse.controls import Controls
-from truemem.cli.browse.look import THEME
+from truemem.cli.browse.theme import THEME
 from truemem.engine import Engine
 
 
@@ -21,7 +21,8 @@ class Browser(App[None]):
 
     def __init__(self, engine: Engine, folder: Path, *, everywhere: bool = False) -> None:
         # Textual takes even an empty NO_COLOR as set, and turns colours to greys unless they are the terminal's own.
-        if not (plain := bool(os.environ.get("NO_COLOR"))):
+        plain = bool(os.environ.get("NO_COLOR"))
+        if not plain:
             os.environ.pop("NO_COLOR", None)
         super().__init__(ansi_color=plain)
         self.register_theme(THEME)

@@ -3,16 +3,17 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from truemem.engine import Engine
-from truemem.errors import StoreError
-from truemem.flows.catalogue import Catalogue, Curve, Filters
-from truemem.flows.reports import Story
-from truemem.models import Record, Status
-from truemem.notes.api import Note
+from truemem.errors import PausedError, StoreError
+from truemem.memories.history import MemoryDetails
+from truemem.models import Filters, Record, Status
+from truemem.notes import Note
+from truemem.text.fragments import folded, fragments
 
 Item = Record | Note
 _Result = TypeVar("_Result")
@@ -30,19 +31,13 @@ class Listing:
 
 
 @dataclass(frozen=True, slots=True)
-class MemoryDetail:
-    story: Story
-    curve: Curve | None
-
-
-@dataclass(frozen=True, slots=True)
 class NoteDetail:
     note: Note
     body: str
 
 
 @dataclass(frozen=True, slots=True)
-class Pulse:
+class StoreState:
     """What is looked at now and then, to notice changes made outside the browser."""
 
     version: int
@@ -54,11 +49,10 @@ class Backend:
     def __init__(self, engine: Engine, folder: Path) -> None:
         self.engine = engine
         self.folder = folder
-        self.catalogue = Catalogue(engine.services)
         self._thread = ThreadPoolExecutor(1, "browse")
 
     async def call(self, work: Callable[[], _Result]) -> _Result:
-        """A call that is cancelled before its turn never runs, so fast scrolling leaves no queue behind it."""
+        """Run `work` on the other thread. A cancelled call never runs, so fast scrolling leaves no queue behind."""
         try:
             return await asyncio.wrap_future(self._thread.submit(work))
         except OSError as error:
@@ -68,37 +62,43 @@ class Backend:
         self._thread.shutdown(cancel_futures=True)
 
     def here(self) -> str | None:
-        """The key of the project that the browser was opened in."""
-        with self.engine.services.operation() as workspace:
-            return None if workspace.is_unused else self.engine.project_key(self.folder)
+        """The key of the project that the browser was opened in. None while memory is paused and there is no store."""
+        with suppress(PausedError):
+            return self.engine.project_key(self.folder)
+        return None
 
     def projects(self) -> list[str]:
-        """This one first."""
-        return [*filter(None, [self.here()]), *self.catalogue.projects()]
+        """The projects' keys, this one first."""
+        here = self.here()
+        return [here, *self.engine.project_keys()] if here else []
 
     def memories(self, filters: Filters, key: str | None, row: int) -> Listing:
-        ids = self.catalogue.ids(filters)
+        ids = self.engine.ids(filters)
         selected = _position(ids, key, row)
-        return Listing(ids, self.catalogue.page(ids[max(0, selected - PAGE) : selected + PAGE]), selected)
+        return Listing(ids, self.engine.get_many(ids[max(0, selected - PAGE) : selected + PAGE]), selected)
 
     def notes(self, query: str, key: str | None, row: int) -> Listing:
-        notes = {note.file: note for note in self.catalogue.notes(query)}
+        """The notes that have each word: part of one will do in the name or summary, and a whole one in the body."""
+        found = self.engine.notes.list()
+        for word in fragments(query):
+            in_body = {note.file for note in self.engine.notes.search(word)} if found else set()
+            found = [note for note in found if note.file in in_body or word in folded(f"{note.name} {note.summary}")]
+        notes = {note.file: note for note in sorted(found, key=lambda note: not note.pinned)}
         return Listing(list(notes), notes, _position(list(notes), key, row))
 
     def waiting(self, filters: Filters) -> int:
         """How many candidates the chosen projects have."""
-        return len(self.catalogue.ids(replace(filters, query="", kind=None, status=Status.CANDIDATE)))
+        return len(self.engine.ids(replace(filters, query="", kind=None, statuses=(Status.CANDIDATE,))))
 
-    def detail(self, item: Item) -> MemoryDetail | NoteDetail:
+    def detail(self, item: Item) -> MemoryDetails | NoteDetail:
         if isinstance(item, Note):
-            return NoteDetail(item, self.engine.notes.read(item.file).partition("\n\n")[2])
-        story = self.engine.story(item.id, project=self.folder)
-        return MemoryDetail(story, self.catalogue.curve(story.record))
+            return NoteDetail(item, self.engine.notebook.open(item.file)[1])
+        return self.engine.details(item.id, project=self.folder)
 
-    def pulse(self, *, with_notes: bool) -> Pulse:
+    def state(self, *, with_notes: bool) -> StoreState:
         paused = self.engine.paused(self.folder)
         notes = self.engine.notes.list() if with_notes and not self.engine.paused() else []
-        return Pulse(self.catalogue.version(), notes, [*filter(None, [paused]), *self.engine.config.problems])
+        return StoreState(self.engine.data_version(), notes, [*filter(None, [paused]), *self.engine.config.problems])
 
 
 def _position(keys: list[str], key: str | None, row: int) -> int:

@@ -4,9 +4,9 @@ from rich.text import Text
 from textual.timer import Timer
 from textual.widgets import Static
 
-from truemem.cli.browse.look import ACCENT, MUTED
+from truemem.cli.browse.theme import ACCENT, MUTED
 from truemem.cli.browse.view import FILTERS, Tab, View
-from truemem.cli.common import one_line
+from truemem.text.display import one_line
 
 _MESSAGE_SECONDS = 8
 
@@ -57,7 +57,7 @@ class MessageLine(Static):
         self.tell(f"Error: {problem}", "error")
 
     def warn(self, warning: str) -> None:
-        self._warning = warning and f"Warning: {warning}"
+        self._warning = f"Warning: {warning}" if warning else ""
         if not self._expiry:
             self._show(self._warning, "warning")
 

@@ -10,32 +10,32 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
+from truemem.cli.browse.actions import Actions, quoted, verbs_for
 from truemem.cli.browse.backend import Backend
 from truemem.cli.browse.dialogs import ChoiceDialog, Editor, Help
 from truemem.cli.browse.keys import BINDINGS, typed_into
 from truemem.cli.browse.panes import Panes
-from truemem.cli.browse.steering import Steering, quoted, verbs_for
 from truemem.cli.browse.view import FILTERS, Tab
-from truemem.cli.display import when
 from truemem.errors import TrueMemError
 from truemem.models import Kind, Record
-from truemem.notes.api import Note
+from truemem.notes import Note
+from truemem.text.display import when
 
 _ZOOMED = "-zoomed"
 _SLOW_SECONDS = 0.3
 
 
 class Controls(Panes):
-    """A key that changes something is awaited, so that the next key acts on the list as that one left it."""
+    """The main window with its keys. A change is awaited, so that the next key acts on the list as it left it."""
 
     BINDINGS: ClassVar[list[BindingType]] = BINDINGS
 
     def __init__(self, backend: Backend, *, everywhere: bool) -> None:
         super().__init__(backend, everywhere=everywhere)
-        self._steering = Steering(backend.engine)
+        self._actions = Actions(backend.engine)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "steer":
+        if action == "act":
             return parameters[0] in verbs_for(self.rows.item)
         if action == "filter":
             return parameters[0] in FILTERS[self.view.tab]
@@ -98,27 +98,27 @@ class Controls(Panes):
 
         await self.app.push_screen(ChoiceDialog(name.title(), labels, choose, options.index(self.view.chosen)))
 
-    async def action_steer(self, verb: str) -> None:
-        item, steering = self.rows.item, self._steering
+    async def action_act(self, verb: str) -> None:
+        item, actions = self.rows.item, self._actions
         if item and verb in {"pin", "unpin"}:
-            await self._change(partial(steering.switch_pin, item))
+            await self._change(partial(actions.switch_pin, item))
         elif isinstance(item, Note):
             await self._remove(item)
         elif item and verb == "edit":
             await self.app.push_screen(Editor(item, partial(self._save, item)))
         elif item and verb == "scope":
-            await self._change(partial(steering.switch_scope, item, self._project_folder()))
+            await self._change(partial(actions.switch_scope, item, self._project_folder()))
         elif item:
-            change = {"accept": steering.accept, "restore": steering.restore}.get(verb, steering.forget)
+            change = {"accept": actions.accept, "restore": actions.restore}.get(verb, actions.forget)
             await self._change(partial(change, item))
 
     async def action_undo(self) -> None:
         item = self.rows.item
-        if self._steering.has_changes:
-            await self._change(self._steering.undo)
+        if self._actions.has_changes:
+            await self._change(self._actions.undo)
             return
         try:
-            event = await self.backend.call(partial(self._steering.last_change, item))
+            event = await self.backend.call(partial(self._actions.last_change, item))
         except TrueMemError as error:
             self.message.fail(str(error))
             return
@@ -126,14 +126,14 @@ class Controls(Panes):
             f"{quoted(event.text)} was last changed on {when(event.at)}: {event.action} ({event.source})."
             " Undo that, with whatever else changed with it? A backfill or an import is undone whole."
         )
-        await self._confirm(question, "Undo it", partial(self._steering.undo_change, event.change))
+        await self._confirm(question, "Undo it", partial(self._actions.undo_change, event.change))
 
     async def _remove(self, note: Note) -> None:
         if note.pinned:
             self.message.fail(f"{quoted(note.name)} is pinned; unpin it with p first")
         else:
             question = f"Remove {quoted(note.name)} from the index? Its file stays, but u cannot undo this."
-            await self._confirm(question, "Remove it", partial(self._steering.remove, note))
+            await self._confirm(question, "Remove it", partial(self._actions.remove, note))
 
     async def _confirm(self, question: str, yes: str, change: Callable[[], str]) -> None:
         async def answered(number: int) -> None:
@@ -144,7 +144,7 @@ class Controls(Panes):
 
     async def _save(self, record: Record, text: str | None, kind: Kind | None) -> None:
         if text is not None or kind is not None:
-            self.message.tell(await self.backend.call(partial(self._steering.edit, record, text, kind)))
+            self.message.tell(await self.backend.call(partial(self._actions.edit, record, text, kind)))
             await self.reload()
 
     async def _change(self, change: Callable[[], str]) -> None:
@@ -154,7 +154,7 @@ class Controls(Panes):
         except TrueMemError as error:
             self.message.fail(str(error))
         slow.cancel()
-        await self.reload(self._steering.take_undone())
+        await self.reload(self._actions.take_undone())
 
     def _project_folder(self) -> Path:
         """Where a global memory goes: to the project that is shown, or else to the one that we are in."""

@@ -1,19 +1,19 @@
-"""The detail pane's text: everything about one memory, or a note's body."""
+"""The detail pane: everything about one memory, with its feature bars and forgetting curve, or a note's body."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from rich.console import Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from truemem.cli.browse.backend import MemoryDetail, NoteDetail
-from truemem.cli.browse.charts import CurveChart, FeatureBars
-from truemem.cli.browse.look import ACCENT, KIND_COLOURS, MUTED, WARNING, project_name
-from truemem.cli.common import one_line, safe
-from truemem.cli.display import count, when
-from truemem.flows.catalogue import Curve
-from truemem.flows.reports import Story
+from truemem.cli.browse.backend import NoteDetail
+from truemem.cli.browse.theme import ACCENT, BAD, FAINT, KIND_COLOURS, MUTED, WARNING, project_name
+from truemem.cli.display import event_source
+from truemem.memories.history import MemoryDetails
+from truemem.memories.strength import WEIGHTS, Curve, Features
 from truemem.models import Status, Store
+from truemem.text.display import count, flags, one_line, safe, when
 
 _MOST_CHARS = 20_000
 _MOST_LINES = 500
@@ -21,57 +21,62 @@ _MOST_EVENTS = 50
 _STORES = {Store.STM: "short-term", Store.LTM: "long-term"}
 
 
-def describe(detail: MemoryDetail | NoteDetail) -> RenderableType:
+def describe(detail: MemoryDetails | NoteDetail) -> RenderableType:
     return Group(*(_note(detail) if isinstance(detail, NoteDetail) else _memory(detail)))
 
 
 def _note(detail: NoteDetail) -> Iterator[RenderableType]:
     note = detail.note
     yield Text(one_line(note.name), "bold")
-    traits = [note.file, (note.date or "")[:10], "pinned" * note.pinned, "may be stale" * note.stale]
+    traits = [note.file, (note.date or "")[:10], *flags(pinned=note.pinned)]
+    if note.stale:
+        traits.append("may be stale")
     yield Text(one_line(" · ".join(filter(None, traits))), MUTED)
     yield Text(one_line(note.summary) + "\n", "italic")
     yield _clipped(detail.body, "`truemem notes show` has the rest.")
 
 
-def _memory(detail: MemoryDetail) -> Iterator[RenderableType]:
-    story, record = detail.story, detail.story.record
+def _memory(details: MemoryDetails) -> Iterator[RenderableType]:
+    record = details.record
     yield _clipped(record.text, "`truemem why` has the rest.", "bold")
-    traits = [project_name(record.project), _STORES[record.store], record.status, *["pinned"] * record.pinned]
+    traits = [project_name(record.project), _STORES[record.store], record.status, *flags(pinned=record.pinned)]
     yield Text.assemble((record.kind, KIND_COLOURS[record.kind]), (f" · {' · '.join(traits)}\n", MUTED))
-    yield _columns(_facts(story))
+    yield _columns(_facts(details))
     yield _heading("Strength", f"{record.strength:.2f}")
-    yield FeatureBars(story.features)
-    if detail.curve:
-        yield _heading("Forgetting curve", _outlook(detail.curve, record.status))
-        yield CurveChart(detail.curve)
-    if story.events:
-        hidden = len(story.events) - _MOST_EVENTS
-        yield _heading("History", f"the last {_MOST_EVENTS} of {len(story.events):,}" if hidden > 0 else "")
-        yield _columns(_history(story))
+    yield FeatureBars(details.features)
+    if details.curve:
+        yield _heading("Forgetting curve", _outlook(details.curve, record.status))
+        yield CurveChart(details.curve)
+    if details.events:
+        hidden = len(details.events) - _MOST_EVENTS
+        yield _heading("History", f"the last {_MOST_EVENTS} of {len(details.events):,}" if hidden > 0 else "")
+        yield _columns(_history(details))
 
 
-def _facts(story: Story) -> Iterator[tuple[Text, str]]:
-    record, origin = story.record, story.origin
-    yield from ((Text("file gone", WARNING), path) for path in story.missing_files)
-    yield from ((Text("may conflict", WARNING), rival.text) for rival in story.rivals)
+def _facts(details: MemoryDetails) -> Iterator[tuple[Text, str]]:
+    record, origin = details.record, details.origin
+    yield from ((Text("file gone", WARNING), path) for path in details.missing_files)
+    yield from ((Text("may conflict", WARNING), rival.text) for rival in details.rivals)
     if record.proposed and record.status is Status.CANDIDATE:
         yield Text("proposed", WARNING), "by an agent, not by you"
     facts = [("quote", f"“{origin.quote}”")] if origin and origin.quote else []
-    facts += [("replaced", old.text) for old in story.replaced]
-    facts += [("replaced by", story.replaced_by.text)] if story.replaced_by else []
-    facts += [("sets aside", rule.text) for rule in story.overrides]
-    facts += [("project", record.project)] if record.project else []
+    facts += [("replaced", old.text) for old in details.replaced]
+    if details.replaced_by:
+        facts.append(("replaced by", details.replaced_by.text))
+    facts += [("sets aside", rule.text) for rule in details.overrides]
+    if record.project:
+        facts.append(("project", record.project))
     facts.append(("use", f"said {count(record.times_said, 'time')}, recalled {count(record.times_recalled, 'time')}"))
-    facts += [] if origin else [("said", when(record.created_at))]
+    if origin is None:
+        facts.append(("said", when(record.created_at)))
     yield from ((Text(label, MUTED), fact) for label, fact in facts)
 
 
-def _history(story: Story) -> Iterator[tuple[Text, str]]:
-    """Newest first. A wording is given where it was not today's."""
-    for event in story.events[: -_MOST_EVENTS - 1 : -1]:
-        wording = f" as “{event.text}”" * (event.text != story.record.text)
-        yield Text(when(event.at), MUTED), f"{event.action}{wording} ({event.source}{', undone' * event.undone})"
+def _history(details: MemoryDetails) -> Iterator[tuple[Text, str]]:
+    """The history's rows, newest first. A wording is given where it was not today's."""
+    for event in details.events[: -_MOST_EVENTS - 1 : -1]:
+        wording = f" as “{event.text}”" if event.text != details.record.text else ""
+        yield Text(when(event.at), MUTED), f"{event.action}{wording} ({event_source(event)})"
 
 
 def _outlook(curve: Curve, status: Status) -> str:
@@ -97,4 +102,52 @@ def _heading(title: str, remark: str) -> Text:
 def _clipped(text: str, advice: str, style: str = "") -> Text:
     whole = text.strip()
     shown = "\n".join(whole[:_MOST_CHARS].split("\n")[:_MOST_LINES])
-    return Text.assemble((safe(shown), style), (f"\n… {advice}" * (shown != whole), MUTED))
+    return Text.assemble((safe(shown), style), ("" if shown == whole else f"\n… {advice}", MUTED))
+
+
+_WIDEST = 64
+_NAME_CELLS = 13
+_AXIS_CELLS = 5
+_CURVE_ROWS = 4
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+
+
+@dataclass(frozen=True, slots=True)
+class FeatureBars:
+    features: Features
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for name, value, weight in zip(Features._fields, self.features, WEIGHTS, strict=True):
+            figures = Text.assemble(f" {value:.2f}", (f" ×{weight: .2f}", MUTED))
+            cells = max(1, min(options.max_width, _WIDEST) - _NAME_CELLS - figures.cell_len)
+            full = round(value * cells)
+            bar = Text.assemble(("━" * full, ACCENT if weight > 0 else BAD), ("·" * (cells - full), FAINT))
+            yield Text.assemble((name.ljust(_NAME_CELLS), MUTED), bar, figures)
+
+
+@dataclass(frozen=True, slots=True)
+class CurveChart:
+    curve: Curve
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        curve, cells = self.curve, max(1, min(options.max_width, _WIDEST) - _AXIS_CELLS)
+        top = max(*curve.strengths, 0.01)
+        samples = (curve.strengths[cell * len(curve.strengths) // cells] for cell in range(cells))
+        heights = [round(8 * _CURVE_ROWS * value / top) for value in samples]
+        today = int(cells * curve.idle_days / max(1, curve.life_days))
+        for level in reversed(range(_CURVE_ROWS)):
+            axis = {0: "0", _CURVE_ROWS - 1: f"{top:.2f}"}.get(level, "")
+            blocks = "".join(_EIGHTHS[max(0, min(8, height - 8 * level))] for height in heights)
+            past, future = blocks[: today + 1], blocks[today + 1 :]
+            yield Text.assemble((f"{axis:>4} ", MUTED), (past, WARNING), (future, FAINT))
+        yield Text(" " * _AXIS_CELLS + _time_axis(cells, today, f"day {curve.life_days:,}"), MUTED)
+
+
+def _time_axis(cells: int, today: int, end: str) -> str:
+    """The line below the curve. A label at either end gives way to today's mark."""
+    if today >= cells:
+        return "day 0".ljust(cells - len(end)) + end
+    mark = "▲ today" if today + len("▲ today") <= cells else "today ▲"
+    before = today - mark.index("▲")
+    line = ("day 0" if before > len("day 0") else "").ljust(before) + mark
+    return line + end.rjust(cells - len(line)) if cells - len(line) > len(end) else line

@@ -12,14 +12,14 @@ from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static, TextArea
 
 from truemem.cli.browse.keys import HELP, typed_into
-from truemem.cli.browse.look import ACCENT, BAD, KIND_COLOURS, MUTED
-from truemem.cli.common import one_line, safe
+from truemem.cli.browse.theme import ACCENT, BAD, KIND_COLOURS, MUTED
 from truemem.errors import TrueMemError
 from truemem.models import Kind, Record
+from truemem.text.display import one_line, safe
 
 
 class ChoiceDialog(ModalScreen[None]):
-    """Calls `chosen` with the number of the option that was picked."""
+    """A list to choose from. It calls `chosen` with the number of the option that was picked."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,q", "dismiss", priority=True),
@@ -48,7 +48,7 @@ class ChoiceDialog(ModalScreen[None]):
         self.on_option_list_option_highlighted()
 
     def on_option_list_option_highlighted(self) -> None:
-        """A mark, because without colour the highlight does not show."""
+        """Move a mark with the highlight, which does not show without colour."""
         was, self._marked = self._marked, self._options.highlighted or 0
         for number, mark in ((was, " "), (self._marked, "▌")):
             self._options.replace_option_prompt_at_index(number, Text(f"{mark} {self._labels[number]}"))
@@ -65,7 +65,7 @@ class ChoiceDialog(ModalScreen[None]):
 
 
 class Editor(ModalScreen[None]):
-    """`save` is given what changed. If it fails, the window stays, so that nothing typed is lost."""
+    """Edits a memory, and gives `save` what changed. If that fails the window stays, so nothing typed is lost."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", priority=True),

@@ -1,5 +1,6 @@
 """A list of any length that draws only the rows in view, and reads them when they come into it."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from rich.style import Style
@@ -11,8 +12,10 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from truemem.cli.browse.backend import PAGE, Item, Listing
-from truemem.cli.browse.look import ACCENT, MUTED, SELECTED
-from truemem.cli.browse.rows import row
+from truemem.cli.browse.theme import ACCENT, DOUBT, KIND_COLOURS, MUTED, PIN, SELECTED, WARNING, project_name
+from truemem.models import Status
+from truemem.notes import Note
+from truemem.text.display import one_line
 
 _MOST_KEPT = 50 * PAGE
 
@@ -39,7 +42,7 @@ class ItemList(ScrollView, can_focus=True):
         return self._items.get(self.key or "")
 
     def show(self, listing: Listing, sought: Sequence[str] = ()) -> None:
-        """If the user has scrolled away from a row that is still selected, the view stays where it is."""
+        """Show a listing. If the user has scrolled away from a row that is still selected, the view stays there."""
         was, in_view = self.key, 0 <= self.cursor - self.scroll_offset.y < max(1, self.size.height)
         self.keys, self.cursor, self._items, self._sought = listing.keys, listing.selected, dict(listing.items), sought
         self.virtual_size = Size(0, len(self.keys))
@@ -91,8 +94,9 @@ class ItemList(ScrollView, can_focus=True):
         self._reveal_cursor()
 
     def on_click(self, event: events.Click) -> None:
-        if (place := event.get_content_offset(self)) and (index := self.scroll_offset.y + place.y) < len(self.keys):
-            self.select(index)
+        place = event.get_content_offset(self)
+        if place and self.scroll_offset.y + place.y < len(self.keys):
+            self.select(self.scroll_offset.y + place.y)
 
     def _reveal_cursor(self) -> None:
         self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, force=True, immediate=True, x_axis=False)
@@ -100,3 +104,37 @@ class ItemList(ScrollView, can_focus=True):
 
     def _read_soon(self) -> None:
         self.run_worker(self.read_rows, group="rows", exclusive=True)  # type: ignore[arg-type]
+
+
+_KIND_CELLS = 11
+_LABEL_CELLS = 10
+#: In a list narrower than this, the text needs the room of the last column.
+_NARROW = 48
+_MOST_CHARS = 1000
+
+
+def row(item: Item, width: int, sought: Sequence[str]) -> Text:
+    """One line of the list, with the parts of words in `sought` underlined."""
+    if isinstance(item, Note):
+        doubtful, lead = item.stale, Text()
+        words = Text.assemble((_line(item.name), "bold"), "  ", (_line(item.summary), MUTED))
+        label = _line(item.date or "")[:_LABEL_CELLS]
+    else:
+        doubtful, lead = bool(item.rivals), Text.assemble((item.kind.ljust(_KIND_CELLS), KIND_COLOURS[item.kind]))
+        in_use = item.status is Status.ACTIVE
+        words = Text.assemble(("" if in_use else f"{item.status}: ", MUTED), _line(item.text))
+        label = project_name(item.project)
+    for part in sought:
+        words.highlight_regex(re.compile(re.escape(part), re.IGNORECASE), "bold underline")
+    mark = PIN if item.pinned else " "
+    if doubtful:
+        mark = DOUBT
+    line = Text.assemble((mark, WARNING), " ", lead, words)
+    last = Text(label if width >= _NARROW else "", MUTED)
+    last.truncate(_LABEL_CELLS, overflow="ellipsis")
+    line.truncate(max(1, width - last.cell_len - 2), overflow="ellipsis", pad=True)
+    return Text.assemble(line, " ", last, " ")
+
+
+def _line(text: str) -> str:
+    return one_line(text[:_MOST_CHARS])

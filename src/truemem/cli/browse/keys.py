@@ -5,26 +5,26 @@ import asyncio
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from truemem.cli.browse.look import DOUBT, PIN
+from truemem.cli.browse.theme import DOUBT, PIN
 
 
 def _key(keys: str, action: str, label: str = "") -> Binding:
-    """With priority, a key is dealt with before the next is read, however fast they come."""
+    """Bind keys with priority, so that each is dealt with before the next is read, however fast they come."""
     return Binding(keys, action, label, show=bool(label), priority=True)
 
 
 # Where two share a key, the selected row decides which applies.
 BINDINGS: list[BindingType] = [
     _key("slash", "search", "search"),
-    _key("a", "steer('accept')", "accept"),
-    _key("r", "steer('reject')", "reject"),
-    _key("r", "steer('restore')", "restore"),
-    _key("e", "steer('edit')", "edit"),
-    _key("p", "steer('pin')", "pin"),
-    _key("p", "steer('unpin')", "unpin"),
-    _key("s", "steer('scope')", "scope"),
-    _key("f", "steer('forget')", "forget"),
-    _key("f", "steer('remove')", "remove"),
+    _key("a", "act('accept')", "accept"),
+    _key("r", "act('reject')", "reject"),
+    _key("r", "act('restore')", "restore"),
+    _key("e", "act('edit')", "edit"),
+    _key("p", "act('pin')", "pin"),
+    _key("p", "act('unpin')", "unpin"),
+    _key("s", "act('scope')", "scope"),
+    _key("f", "act('forget')", "forget"),
+    _key("f", "act('remove')", "remove"),
     _key("u", "undo", "undo"),
     _key("enter", "zoom(True)", "more"),
     _key("enter,escape", "zoom(False)", "back"),

@@ -11,20 +11,19 @@ from textual.containers import Container, Horizontal, VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Footer, Input, Static
 
-from truemem.cli.browse.backend import Backend, Item, Listing, Pulse
+from truemem.cli.browse.actions import verbs_for
+from truemem.cli.browse.backend import Backend, Item, Listing, StoreState
 from truemem.cli.browse.bars import FilterLabel, MessageLine, TabLabel
 from truemem.cli.browse.detail import describe
 from truemem.cli.browse.item_list import ItemList
-from truemem.cli.browse.look import BAD
-from truemem.cli.browse.steering import verbs_for
+from truemem.cli.browse.theme import BAD
 from truemem.cli.browse.view import FILTERS, Tab, View
-from truemem.cli.common import one_line, safe
 from truemem.errors import TrueMemError
-from truemem.flows.catalogue import Filters
-from truemem.models import Record
+from truemem.models import Filters, Record
+from truemem.text.display import one_line, safe
 from truemem.text.fragments import fragments
 
-_PULSE_SECONDS = 2
+_POLL_SECONDS = 2
 #: What is typed or pasted is drawn as it is, so it may hold no control character.
 _QUERY = r"[^\x00-\x1f\x7f-\x9f]{0,500}"
 
@@ -44,7 +43,7 @@ class Panes(Screen[None]):
         self._description, self._empty = Static(id="description"), Static(id="empty")
         self._list_frame = Container(self.rows, self._empty, id="list")
         self._project_unknown = not everywhere
-        self._pulse: Pulse | None = None
+        self._state: StoreState | None = None
         self._waiting = 0
         self._verbs: set[str] = set()
         #: The view whose rows are in the list.
@@ -87,14 +86,15 @@ class Panes(Screen[None]):
     async def _list(self, key: str | None) -> None:
         backend, problem = self.backend, ""
         try:
-            if self._project_unknown and (here := await backend.call(backend.here)):
+            here = await backend.call(backend.here) if self._project_unknown else None
+            if here:
                 self._project_unknown = False
                 self.view = replace(self.view, chosen=replace(self.view.chosen, project=here))
             view, listing = await self._read_listing(key)
             self._waiting = await backend.call(partial(backend.waiting, view.chosen))
         except TrueMemError as error:
             view, listing, problem = self.view, Listing([], {}), f"Error: {error}"
-            self._pulse = None  # So that it is tried again.
+            self._state = None  # So that it is tried again.
         self._listed, self._described = view, None
         self.rows.show(listing, fragments(view.chosen.query))
         self.set_class(not listing.keys, "-empty")
@@ -108,33 +108,34 @@ class Panes(Screen[None]):
             listing = await backend.call(partial(backend.notes, view.chosen.query, wanted, row))
         else:
             listing = await backend.call(partial(backend.memories, view.filters, wanted, row))
-        if view == self._listed and (now := self.rows.key) != before and now in listing.keys:
+        now = self.rows.key
+        if view == self._listed and now != before and now in listing.keys:
             # The user moved on while the list was being read.
             listing = replace(listing, selected=listing.keys.index(now))
         return view, listing
 
     async def _read_page(self, ids: Sequence[str]) -> Mapping[str, Item]:
         try:
-            return await self.backend.call(partial(self.backend.catalogue.page, ids))
+            return await self.backend.call(partial(self.backend.engine.get_many, ids))
         except TrueMemError as error:
             self.message.fail(str(error))
-            self._pulse = None
+            self._state = None
             return {}
 
     async def _follow_store(self) -> None:
         while True:
             await self.check_store()
-            await asyncio.sleep(_PULSE_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def check_store(self) -> None:
         """Show what agents and other commands have changed, and recover when a fault has been put right."""
         try:
-            pulse = await self.backend.call(partial(self.backend.pulse, with_notes=self.view.tab is Tab.NOTES))
+            state = await self.backend.call(partial(self.backend.state, with_notes=self.view.tab is Tab.NOTES))
         except TrueMemError as error:
-            pulse = Pulse(-1, [], [str(error)])
-        if pulse != self._pulse:
-            self._pulse = pulse
-            self.message.warn(" · ".join(pulse.warnings))
+            state = StoreState(-1, [], [str(error)])
+        if state != self._state:
+            self._state = state
+            self.message.warn(" · ".join(state.warnings))
             await self.reload()
 
     def on_input_changed(self) -> None:
@@ -148,7 +149,8 @@ class Panes(Screen[None]):
         rows = self.rows
         self._list_frame.border_subtitle = f"{rows.cursor + 1:,} of {len(rows.keys):,}" if rows.keys else ""
         # Rebuilding the footer is the slowest part of a move, and is seldom needed.
-        if (verbs := verbs_for(rows.item)) != self._verbs:
+        verbs = verbs_for(rows.item)
+        if verbs != self._verbs:
             self._verbs = verbs
             self.refresh_bindings()
         if rows.item is None or rows.item != self._described:

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from truemem.cli.browse.look import project_name
-from truemem.cli.browse.steering import quoted
-from truemem.flows.catalogue import Filters
-from truemem.models import Kind, Status
+from truemem.cli.browse.actions import quoted
+from truemem.cli.browse.theme import project_name
+from truemem.models import Filters, Kind, Status
 
 
 class Tab(StrEnum):
@@ -35,12 +34,12 @@ class View:
 
     @property
     def filters(self) -> Filters:
-        return replace(self.chosen, status=Status.CANDIDATE) if self.tab is Tab.CANDIDATES else self.chosen
+        return replace(self.chosen, statuses=(Status.CANDIDATE,)) if self.tab is Tab.CANDIDATES else self.chosen
 
     def label(self, name: str) -> str:
         if name == "project":
             return "all" if self.chosen.everywhere else project_name(self.chosen.project)
-        return (self.chosen.kind if name == "kind" else self.chosen.status) or "any"
+        return (self.chosen.kind if name == "kind" else ", ".join(self.chosen.statuses)) or "any"
 
     def options(self, name: str, projects: Sequence[str]) -> list[tuple[str, Filters]]:
         """What one filter can be set to."""
@@ -48,7 +47,8 @@ class View:
         if name == "kind":
             return [(kind or "any", replace(chosen, kind=kind)) for kind in (None, *Kind)]
         if name == "status":
-            return [(status or "any", replace(chosen, status=status)) for status in (None, *Status)]
+            each = [(status.value, replace(chosen, statuses=(status,))) for status in Status]
+            return [("any", replace(chosen, statuses=())), *each]
         keys = dict.fromkeys(filter(None, [*projects, chosen.project]))
         return [
             ("all projects", replace(chosen, project=None, everywhere=True)),
@@ -57,14 +57,19 @@ class View:
         ]
 
     def why_empty(self) -> str:
-        """With what to try next."""
+        """Say why the list is empty, and what to try next."""
         chosen, names = self.chosen, FILTERS[self.tab]
         by_kind = "kind" in names and chosen.kind is not None
-        by_status = "status" in names and chosen.status is not None
-        elsewhere = ["P shows other projects."] * ("project" in names and not chosen.everywhere)
-        wider = [*elsewhere, *["K shows other kinds."] * by_kind, *["S shows other statuses."] * by_status]
+        by_status = "status" in names and bool(chosen.statuses)
+        by_project = "project" in names and not chosen.everywhere
+        hints = {
+            "P shows other projects.": by_project,
+            "K shows other kinds.": by_kind,
+            "S shows other statuses.": by_status,
+        }
+        wider = [hint for hint, applies in hints.items() if applies]
         if chosen.query.strip():
             return "\n".join([f"Nothing matches {quoted(chosen.query)}.\n", "Esc clears the search.", *wider])
-        if by_kind or (by_status and chosen.status is not Status.ACTIVE):
+        if by_kind or (by_status and chosen.statuses != (Status.ACTIVE,)):
             return "\n".join(["Nothing passes these filters.\n", *wider])
         return "\n".join([f"{_EMPTY[self.tab]}\n", *wider]).strip()

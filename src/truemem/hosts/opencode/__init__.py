@@ -1,1 +1,1 @@
-"""OpenCode 1 and 2: the plugin files, their installer, and what the bridge must know about these hosts."""
+"""OpenCode 1 and 2: the plugin and its installer, the bridge that serves it, and the history reader."""

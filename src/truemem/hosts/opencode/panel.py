@@ -7,8 +7,10 @@ from typing import Any
 
 from truemem.engine import Engine
 from truemem.errors import InputError, TrueMemError
-from truemem.hosts.opencode import records
+from truemem.hosts.opencode.presence import mismatch_advice, running_bridges
 from truemem.models import Event, EventAction, Record, Status
+from truemem.notes.api import note_title
+from truemem.text.display import flags
 from truemem.version import __version__
 
 Json = dict[str, Any]
@@ -34,12 +36,13 @@ def news(engine: Engine, project: Path, *, host: str, since: int | None, session
             elif engine.settings.toasts:
                 events = engine.events(project=project, since=since)
                 ours = [event for event in events if event.session == session and event.change <= change]
-                toasts += [_toast("\n".join(lines), "success")] if (lines := list(_changes(ours))) else []
+                if message := "\n".join(_changes(ours)):
+                    toasts += [_toast(message, "success")]
     except TrueMemError as error:
         toasts += [_toast(f"{error}.", "error")]
     if host == "opencode-2":
-        stale = [bridge for bridge in records.running_bridges() if bridge.service and bridge.differences()]
-        toasts += [_toast(". ".join(records.mismatch_advice(bridge)), "warning") for bridge in stale]
+        stale = [bridge for bridge in running_bridges() if bridge.service and bridge.differences()]
+        toasts += [_toast(". ".join(mismatch_advice(bridge)), "warning") for bridge in stale]
     return {"change": change, "toasts": toasts}
 
 
@@ -60,8 +63,8 @@ def menu(engine: Engine, project: Path) -> Json:
     items = sorted(map(_memory_item, found), key=lambda item: item["category"], reverse=True)
     for note in engine.notes.list():
         verbs = ["view", "unpin"] if note.pinned else ["view", "pin", "forget"]
-        flags = ["pinned" * note.pinned, "stale?" * note.stale]
-        items.append(_item("note", note.file, f"{note.name}: {note.summary}", "Notes", flags, verbs))
+        marks = flags(pinned=note.pinned, stale=note.stale)
+        items.append(_item("note", note.file, f"{note.name}: {note.summary}", "Notes", marks, verbs))
     cut = f" (the first {_MAX_LISTED:,}; `truemem browse` has them all)" if len(found) == _MAX_LISTED else ""
     empty = 'Nothing is remembered yet. Try saying: "Remember that we deploy on Fridays."'
     return {"title": f"Memories and notes{cut}", "items": items, "empty": empty}
@@ -71,17 +74,17 @@ def _memory_item(record: Record) -> Json:
     if record.status is Status.CANDIDATE:
         return _item("memory", record.id, record.text, "Candidates", [record.kind], ["view", "accept", "forget"])
     verbs = ["view", "unpin" if record.pinned else "pin", "forget"]
-    flags = ["pinned" * record.pinned, record.kind]
-    return _item("memory", record.id, record.text, f"{record.scope.title()} memories", flags, verbs)
+    marks = [*flags(pinned=record.pinned), record.kind]
+    return _item("memory", record.id, record.text, f"{record.scope.title()} memories", marks, verbs)
 
 
-def _item(type_: str, id_: str, title: str, category: str, flags: list[str], verbs: list[str]) -> Json:
+def _item(type_: str, id_: str, title: str, category: str, marks: list[str], verbs: list[str]) -> Json:
     return {
         "type": type_,
         "id": id_,
         "title": _line(title),
         "category": category,
-        "footer": ", ".join(filter(None, flags)),
+        "footer": ", ".join(marks),
         "actions": [{"title": _LABELS[verb], "verb": verb} for verb in verbs],
     }
 
@@ -112,15 +115,16 @@ def _act_on_memory(engine: Engine, verb: str, record: Record) -> Json:
 
 
 def _act_on_note(engine: Engine, verb: str, file: str) -> Json:
-    if verb == "view":
-        title, _, body = engine.notes.read(file).partition("\n\n")
-        lines = body.strip().splitlines()
-        more = ["... `truemem notes show` has the rest."] if len(lines) > _VIEWED_LINES else []
-        return {"title": _line(title), "text": "\n".join([*map(_clip, lines[:_VIEWED_LINES]), *more])}
     if verb == "forget":
         engine.notes.remove(file)
         return {"toast": _toast(f"Removed from the index; {_line(file)} stays on disk.", "success")}
-    return {"toast": _toast(_line(engine.notes.pin(file, verb == "pin").partition("\n")[0]), "success")}
+    note, body = engine.notebook.open(file)
+    if verb == "view":
+        lines = body.strip().splitlines()
+        more = ["... `truemem notes show` has the rest."] if len(lines) > _VIEWED_LINES else []
+        return {"title": _line(note_title(note)), "text": "\n".join([*map(_clip, lines[:_VIEWED_LINES]), *more])}
+    engine.notes.pin(file, verb == "pin")
+    return {"toast": _toast(_line(f"{_DONE[verb]}: {note.name}"), "success")}
 
 
 def _toast(message: str, variant: str) -> Json:

@@ -12,11 +12,11 @@ SLASH_NAME = "memory"
 REINSTALL = "run `truemem install opencode` and restart OpenCode"
 
 
-class _Request(msgspec.Struct, tag_field="op", tag=str.lower):
+class _BridgeRequest(msgspec.Struct, tag_field="op", tag=str.lower):
     pass
 
 
-class Hello(_Request):
+class Hello(_BridgeRequest):
     """The first line. Doctor sends it without a host."""
 
     protocol: int
@@ -25,11 +25,11 @@ class Hello(_Request):
     service: bool = False
 
 
-class Probe(_Request):
+class Probe(_BridgeRequest):
     """Doctor's round trip."""
 
 
-class InConversation(_Request, kw_only=True):
+class InConversation(_BridgeRequest, kw_only=True):
     session: str
     directory: str
     subagent: bool = False
@@ -49,19 +49,19 @@ class Compact(InConversation):
     pass
 
 
-class Command(InConversation):
+class SlashCommand(InConversation, tag="command"):
     """`/memory`, where the host lets it skip the model. `text` holds the arguments."""
 
     text: str
 
 
-class Tool(InConversation):
+class ToolCall(InConversation, tag="tool"):
     name: str
     arguments: Any = None
     approved: bool = False
 
 
-Request = Hello | Probe | Prompt | Standing | Compact | Command | Tool
+Request = Hello | Probe | Prompt | Standing | Compact | SlashCommand | ToolCall
 
 
 def parse_request(fields: dict[str, Any]) -> Request:

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from truemem.capture import extract
+from truemem.context import render
+from truemem.context.conversation import Conversation
 from truemem.engine import Engine
 from truemem.errors import InputError, TrueMemError
-from truemem.flows.conversation import Conversation
-from truemem.hosts.opencode import protocol, records
-from truemem.hosts.opencode.records import Mark
+from truemem.hosts.health import Mark
+from truemem.hosts.opencode import protocol
+from truemem.hosts.opencode.presence import Presence, health
 from truemem.hosts.opencode.typed_text import command_templates, typed_text
 from truemem.hosts.slash import CONSOLIDATE_AFTER_COMPACTION, run_slash
 from truemem.hosts.tools import call_tool, needs_approval
@@ -30,8 +32,9 @@ _SLASH = re.compile(rf"/{protocol.SLASH_NAME}(?:\s+(.*))?", re.DOTALL)
 class Handler:
     def __init__(self) -> None:
         self._engine = Engine(source="opencode", timeout=_TIMEOUT)
+        self._health = health()
         self._host: str | None = None
-        self._presence: records.Presence | None = None
+        self._presence: Presence | None = None
         self._refusal: str | None = None
 
     def handle(self, fields: dict[str, Any]) -> Reply:
@@ -40,14 +43,14 @@ class Handler:
         try:
             request = protocol.parse_request(fields)
         except InputError:
-            records.mark(Mark.MISUNDERSTOOD)
+            self._health.mark(Mark.MISUNDERSTOOD)
             raise
         self._stay_present()
         match request:
             case protocol.Hello():
                 return self._hello(request)
             case protocol.Probe():
-                self._rehearse()
+                self._warm_up()
                 return {}
         conversation = self._engine.conversation(
             request.session, project=request.directory, subagent=request.subagent, parent=request.parent
@@ -56,19 +59,19 @@ class Handler:
             case protocol.Prompt():
                 return self._prompt(conversation, request)
             case protocol.Standing():
-                records.mark(Mark.ASKED)
+                self._health.mark(Mark.ASKED)
                 return {"standing": conversation.standing()}
             case protocol.Compact():
                 return self._compact(conversation, request)
-            case protocol.Command():
+            case protocol.SlashCommand():
                 return self._command(conversation, request.text)
-            case protocol.Tool():
+            case protocol.ToolCall():
                 return self._tool(conversation, request)
 
-    def upkeep(self) -> bool:
-        """One slice of background work. True if more is left."""
+    def maintain(self) -> bool:
+        """Do one slice of background work. True if more is left."""
         self._stay_present()
-        return self._presence is not None and self._engine.upkeep()
+        return self._presence is not None and self._engine.maintain()
 
     def close(self) -> None:
         if self._presence:
@@ -85,29 +88,28 @@ class Handler:
             raise InputError(self._refusal)
         if request.host:
             self._host = request.host
-            self._presence = records.Presence(service=request.service)
+            self._presence = Presence(service=request.service)
             self._presence.renew()
-            records.mark(Mark.LOADED)
-            records.mark(Mark.NEWS)
+            self._health.mark(Mark.LOADED)
+            self._health.mark(Mark.NEWS)
             # While the host starts, load what the first prompts need. They report any fault.
             with suppress(TrueMemError):
-                self._rehearse()
+                self._warm_up()
         return {}
 
-    def _rehearse(self) -> None:
+    def _warm_up(self) -> None:
         """Capture and search once, saving nothing."""
         extract(_SAMPLE)
-        if not self._engine.paused():
-            self._engine.search(_SAMPLE, limit=1)
+        self._engine.search(_SAMPLE, limit=1)
 
     def _prompt(self, conversation: Conversation, request: protocol.Prompt) -> Reply:
-        records.mark(Mark.HEARD)
+        self._health.mark(Mark.HEARD)
         typed = self._typed(request)
         if command := _SLASH.fullmatch(typed):
             return self._command(conversation, command[1] or "")
         turn = conversation.prompt(typed or request.text, typed=bool(typed))
         if turn.outcomes:
-            records.mark(Mark.NEWS)
+            self._health.mark(Mark.NEWS)
         reply = {"standing": turn.standing, "addition": turn.addition}
         return reply | {"fault": " ".join(f"{notice}." for notice in turn.notices)} if turn.notices else reply
 
@@ -129,26 +131,22 @@ class Handler:
     def _command(self, conversation: Conversation, arguments: str) -> Reply:
         reply = run_slash(self._engine, conversation, arguments)
         if reply.prompt:
-            records.mark(Mark.NEWS)
+            self._health.mark(Mark.NEWS)
         return {
             "shown": reply.shown,
-            "addition": reply.prompt or _relayed(reply.shown),
+            "addition": reply.prompt or render.update(_RELAY, escape(reply.shown)),
             "needsModel": bool(reply.prompt),
         }
 
-    def _tool(self, conversation: Conversation, request: protocol.Tool) -> Reply:
+    def _tool(self, conversation: Conversation, request: protocol.ToolCall) -> Reply:
         arguments = {} if request.arguments is None else request.arguments
-        if not request.approved and (reason := needs_approval(request.name, arguments)):
+        reason = None if request.approved else needs_approval(request.name, arguments)
+        if reason:
             # With memory off there is nothing to approve, and the call says so.
             with suppress(TrueMemError):
                 conversation.require_active()
                 return {"approval": reason}
-        text = call_tool(self._engine, conversation, request.name, arguments, approved=request.approved)
+        result = call_tool(self._engine, conversation, request.name, arguments, approved=request.approved)
         if request.name == "remember":
-            records.mark(Mark.NEWS)
-        return {"text": text}
-
-
-def _relayed(shown: str) -> str:
-    """The result of a command, for a model that sees the command."""
-    return f"<truemem-update>\n{_RELAY}\n{escape(shown)}\n</truemem-update>"
+            self._health.mark(Mark.NEWS)
+        return {"text": result.text}

@@ -9,8 +9,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from truemem.errors import SettingsError
-from truemem.files import file_stamp, parse_jsonc, read_settings_text
-from truemem.hosts.opencode.paths import config_sources
+from truemem.files import file_stamp, read_settings_text
+from truemem.hosts.opencode.settings import config_sources
+from truemem.jsonc import parse_jsonc
+from truemem.text.front_matter import read_front_matter
 
 # OpenCode's own commands have no file, so they are known by their opening words: /init, /review and /schedule.
 _BUILT_IN = (
@@ -23,7 +25,6 @@ _DISTINCTIVE_CHARS = 20
 
 _PLACEHOLDER = re.compile(r"\$ARGUMENTS|\$\d+|!`[^`]++`|\{env:[^}]++\}")
 _FILE_REFERENCE = re.compile(r"\{file:([^}]++)\}")
-_FRONT_MATTER = re.compile(r"\A---[ \t]*+\n(?:.*?\n)??---[ \t]*+(?:\n|\Z)", re.DOTALL)
 _PASTED_FILE = re.compile(r'^<file name="[^\n]*">$', re.MULTILINE)
 _LOST_ATTACHMENT = re.compile(r"\[Attachment unavailable after migration: [^\n]*+")
 _RUN_ARGUMENT = re.compile(r'"((?:\\"(?!\Z)|[^"])*+)"(?=\n|\Z)')
@@ -52,7 +53,8 @@ class Template:
             return None
         found, at = [], len(first)
         for piece in middle:
-            if (start := text.find(piece, at)) < 0:
+            start = text.find(piece, at)
+            if start < 0:
                 return None
             found.append(text[at:start])
             at = start + len(piece)
@@ -65,9 +67,11 @@ def typed_text(message: str, templates: Iterable[Template] = ()) -> str:
     if text.startswith(_BUILT_IN):
         return ""
     for template in sorted(templates, key=lambda template: not template.distinctive):
-        if (fillings := template.fillings(text)) is not None:
+        fillings = template.fillings(text)
+        if fillings is not None:
             return "" if template.distinctive else " ".join(fillings).strip()
-    if (argument := _RUN_ARGUMENT.match(text)) and " " in argument[1]:
+    argument = _RUN_ARGUMENT.match(text)
+    if argument and " " in argument[1]:
         # More lines after the quotes are a file piped into `run`, or else the quotes are a quotation.
         return argument[1].replace('\\"', '"') if argument.end() == len(text) else ""
     return text
@@ -99,7 +103,8 @@ def _templates_in(file: Path, _stamp: object) -> tuple[Template, ...]:
     try:
         text = read_settings_text(file).replace("\r\n", "\n")
         if file.suffix == ".md":
-            return (Template.parse(_FRONT_MATTER.sub("", text)),)
+            lines = text.split("\n")
+            return (Template.parse("\n".join(lines[read_front_matter(lines).length :])),)
         return tuple(_configured(text, file))
     except SettingsError:
         return ()
@@ -112,5 +117,6 @@ def _configured(text: str, file: Path) -> Iterator[Template]:
     config = parse_jsonc(text, file)
     for commands in (config.get("command"), config.get("commands")):
         for command in commands.values() if isinstance(commands, dict) else ():
-            if isinstance(command, dict) and isinstance(source := command.get("template"), str):
-                yield Template.parse(_FILE_REFERENCE.sub(included, source))
+            match command:
+                case {"template": str(source)}:
+                    yield Template.parse(_FILE_REFERENCE.sub(included, source))

@@ -1,0 +1,260 @@
+"""One conversation. The API and every host go through this, so that all behave alike."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Protocol
+
+from truemem.arguments import as_text
+from truemem.context import render
+from truemem.context.delivery import Delivery, DeliveryBuilder, is_outdated, record_delivery
+from truemem.context.notes import NotesContext
+from truemem.context.recalls import RecallCounter
+from truemem.errors import InputError, PausedError, StoreError
+from truemem.log import log
+from truemem.memories import edit, query
+from truemem.memories.operation import Operation
+from truemem.memories.spool import Message, Spool
+from truemem.models import HostTraits, Kind, Memory, Outcome, Record, Scope, Status, fingerprint
+from truemem.paths import Folder
+
+_LIST_WORDS = frozenset({"list-memories", "list-memory", "show-memory"})
+#: A host waits 300 ms for us. After this long, a message is left in the spool.
+_SAVE_TIMEOUT = 0.15
+#: A prompt gets its memories even if that cannot be recorded.
+_RECORD_TIMEOUT = 0.1
+_ATTEMPTS = 3
+
+
+class EngineParts(Protocol):
+    """What a conversation uses of the engine."""
+
+    source: str
+    spool: Spool
+    recalls: RecallCounter
+
+    @property
+    def notes_context(self) -> NotesContext: ...
+
+    def now(self) -> datetime: ...
+
+    def read(
+        self, project: Folder | None = None, *, allow_paused: bool = False, keep_recalls_of: str | None = None
+    ) -> AbstractContextManager[Operation]: ...
+
+
+@dataclass(slots=True)
+class Turn:
+    """The answer to one prompt."""
+
+    #: Empty while memory is paused or off, and where an append-only host has it already. None after a fault.
+    standing: str | None = ""
+    addition: str = ""
+    #: Those in the block and in the addition.
+    memories: list[Record] = field(default_factory=list)
+    outcomes: Sequence[Outcome] = ()
+    #: Faults, worded for the user.
+    notices: list[str] = field(default_factory=list)
+    #: The fault that left the prompt without memory.
+    error: StoreError | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    """A handle on a conversation whose state is in the store, so a host may make one for each event."""
+
+    _engine: EngineParts
+    session: str
+    #: Any folder in the project.
+    project: Folder | None
+    subagent: bool
+    #: A sub-agent's parent conversation.
+    parent: str | None
+    traits: HostTraits
+
+    def prompt(self, text: str, typed: bool = True) -> Turn:
+        """Save what is lasting in a message, and say what to send with it. A fault of the store becomes a notice."""
+        text, turn = as_text("prompt", text), Turn()
+        wants_list = typed and len(text) < 40 and text.strip().lower() in _LIST_WORDS
+        unsaved = None
+        if typed and not (self.subagent or wants_list):
+            from truemem.memories.observe import read_message
+
+            unsaved = read_message(text, self.project, self.session, self._engine.source, self._engine.now())
+        try:
+            with self._read(keep_recalls=unsaved is None) as op:
+                if unsaved:
+                    self._observe(op, unsaved, text, turn)
+                    unsaved = None
+                if self._receives_memory(op):
+                    self._answer(op, "" if wants_list else text, turn)
+                    if wants_list:
+                        turn.addition = "\n".join(filter(None, (turn.addition, self._listing(op))))
+        except PausedError:
+            return Turn()
+        except StoreError as error:
+            if unsaved:
+                self._defer(unsaved, error, turn)
+            return Turn(None, outcomes=turn.outcomes, notices=turn.notices or [_notice(error)], error=error)
+        return turn
+
+    def standing(self) -> str:
+        """The block for a request that has no new prompt, such as one after a tool call."""
+        with suppress(PausedError), self._read() as op:
+            if self._receives_memory(op):
+                return self._deliver(op, None).block.text
+        return ""
+
+    def has_block(self) -> bool:
+        with suppress(PausedError), self._read() as op:
+            return op.db.conversations.block(self.session) is not None
+        return False
+
+    def compacted(self, *, even_if_paused: bool = False) -> None:
+        """Note that what was sent is gone from the conversation, so that a new block is built and it is sent again."""
+        with suppress(PausedError), self._engine.read(self.project, allow_paused=even_if_paused) as op:
+            op.db.conversations.drop_unsaved(self.session)
+            with op.transaction(durable=False):
+                op.db.conversations.forget_sent(self.session)
+
+    @property
+    def is_off(self) -> bool:
+        with self._engine.read(allow_paused=True) as op:
+            return op.db.conversations.is_off(self.session, self.parent)
+
+    def switch(self, on: bool) -> None:
+        """Turn memory on or off in this conversation."""
+        with self._engine.read(self.project) as op, op.transaction():
+            op.db.conversations.switch(self.session, op.now, off=not on)
+
+    def require_active(self) -> None:
+        """Raise `PausedError` if memory is paused in the project, or off in this conversation."""
+        with self._read():
+            pass
+
+    def remember(self, text: str, kind: Kind | None, scope: Scope | None, replaces: str | None) -> Outcome:
+        """Carry out an agent's request to remember."""
+        from truemem.memories.proposals import propose
+
+        statement = edit.requested_statement(text, kind)
+        with self._read() as op:
+            with op.transaction(searches=True):
+                session = self.session if self.traits.attached else None
+                outcome = propose(
+                    self._as_agent(op), statement, scope, replaces, subagent=self.subagent, session=session
+                )
+                op.db.metadata.note_activity(op.change.source, op.now, captured=True)
+            if outcome.memory.status is Status.ACTIVE:
+                self._record_shown(op, [outcome.memory])
+            return outcome
+
+    def search(self, words: str, limit: int) -> list[render.MemoryLine]:
+        """Carry out an agent's search."""
+        with self._read() as op:
+            if not self._receives_memory(op):
+                raise PausedError("sub-agents do not receive memory, because subagentMode is 0")
+            records = query.search(op, words, limit)
+            self._record_shown(op, records)
+            return list(map(self._builder(op).line, records))
+
+    def lines(self, ids: Sequence[str]) -> list[render.MemoryLine]:
+        """Memories with the warnings that they carry in this project."""
+        with self._read() as op:
+            return list(map(self._builder(op).line, op.db.records.get_many(ids).values()))
+
+    def forget(self, name: str) -> Record:
+        """Carry out an agent's request to forget."""
+        with self._read() as op:
+            if self.subagent:
+                raise InputError("a sub-agent cannot forget memories; report this to the user instead")
+            record = query.find_by_name(op, name)
+            edit.require_visible(op, record)
+            with op.transaction():
+                # The tool's result retracts it, so it is sent again if it is brought back.
+                op.db.conversations.mark_lapsed(self.session, [record.id])
+                return edit.forget(self._as_agent(op), record.id)
+
+    @contextmanager
+    def _read(self, *, keep_recalls: bool = False) -> Iterator[Operation]:
+        with self._engine.read(self.project, keep_recalls_of=self.session if keep_recalls else None) as op:
+            if op.db.conversations.is_off(self.session, self.parent):
+                raise PausedError(f"memory is off in this conversation; `{self.traits.command} on` turns it on")
+            yield op
+
+    def _receives_memory(self, op: Operation) -> bool:
+        return not self.subagent or bool(op.settings.subagent_mode)
+
+    def _as_agent(self, op: Operation) -> Operation:
+        return op._replace(change=op.new_change(f"agent in {op.change.source}", session=self.session))
+
+    def _builder(self, op: Operation) -> DeliveryBuilder:
+        return DeliveryBuilder(op, self._engine.notes_context, self.session, self.traits)
+
+    def _observe(self, op: Operation, message: Message, text: str, turn: Turn) -> None:
+        from truemem.memories.observe import observe
+
+        try:
+            turn.outcomes = observe(op, message, text, _SAVE_TIMEOUT)
+        except StoreError as error:
+            self._defer(message, error, turn)
+
+    def _defer(self, message: Message, error: StoreError, turn: Turn) -> None:
+        try:
+            self._engine.spool.defer(message, error)
+        except StoreError as fault:
+            turn.notices.append(_notice(fault))
+
+    def _answer(self, op: Operation, prompt: str, turn: Turn) -> None:
+        delivery = self._deliver(op, prompt, [outcome.memory.id for outcome in turn.outcomes])
+        # A block that could not be recorded waits, or such a host would be sent it with every prompt.
+        if not self.traits.append_only or (delivery.former is None and not delivery.unsaved):
+            turn.standing = delivery.block.text
+        turn.addition = delivery.addition or ""
+        members = op.db.records.get_many(delivery.block.members)
+        turn.memories = [op.current(members[id_]) for id_ in delivery.block.members if id_ in members]
+        turn.memories += [choice.record for choice in delivery.added]
+        turn.notices += op.config.problems
+
+    def _deliver(self, op: Operation, prompt: str | None, just_said: Collection[str] = ()) -> Delivery:
+        for _ in range(_ATTEMPTS):
+            delivery = self._builder(op).build(prompt, just_said)
+            if (prompt is None and not delivery.unsaved) or self._record(op, delivery):
+                break
+        self._engine.recalls.add(self.session, delivery.recalled, op.change.source, op.now)
+        return delivery
+
+    def _record(self, op: Operation, delivery: Delivery) -> bool:
+        """Record a delivery if the store allows it. False if it is out of date, and must be built again."""
+        try:
+            with op.transaction(timeout=_RECORD_TIMEOUT, durable=False):
+                if is_outdated(op, delivery):
+                    return False
+                record_delivery(op, self.session, delivery)
+        except StoreError as error:
+            log.warning("cannot note what was sent", exc_info=error)
+            if delivery.unsaved:
+                op.db.conversations.keep_unsaved(self.session, delivery.block)
+        else:
+            op.db.conversations.drop_unsaved(self.session)
+            delivery.unsaved = False
+        return True
+
+    def _record_shown(self, op: Operation, shown: Sequence[Memory | Record]) -> None:
+        """Record what a tool's result shows, so that it is not sent again, and is retracted if it changes."""
+        conversations = op.db.conversations
+        with suppress(StoreError), op.transaction(timeout=_RECORD_TIMEOUT, durable=False):
+            conversations.touch(self.session, op.now)
+            held = conversations.held_among(self.session, [memory.id for memory in shown])
+            conversations.mark_sent(self.session, {m.id: fingerprint(m.text) for m in shown if m.id not in held})
+
+    def _listing(self, op: Operation) -> str:
+        """The memories that this conversation was given and that still hold, for the agent to show."""
+        sent = op.db.records.get_many(op.db.conversations.sent(self.session)).values()
+        records = sorted((op.current(record) for record in sent if record.is_active), key=lambda r: -r.strength)
+        return render.update(render.SHOW_LISTING, render.listing(records))
+
+
+def _notice(error: StoreError) -> str:
+    log.warning("a prompt went without memory: %s", error)
+    return str(error)

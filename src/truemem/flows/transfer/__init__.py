@@ -1,1 +1,0 @@
-"""Moving memories out of the store and into it."""

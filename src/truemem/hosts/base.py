@@ -1,0 +1,71 @@
+"""What every host provides. A host is a coding agent that truemem serves."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from truemem.models import CheckStatus, Finding, TypedMessage
+
+if TYPE_CHECKING:
+    from truemem.hosts.history import HistoryStats
+
+
+class InstallReport(NamedTuple):
+    """What an install or uninstall did, a line for each file, and what is left for the user to do."""
+
+    changes: list[str]
+    warnings: list[str]
+    next_step: str
+
+
+class HistoryReader(NamedTuple):
+    """Reads a host's stored conversations, and changes no file."""
+
+    #: The files of its history on this machine.
+    files: Callable[[], Iterator[Path]]
+    #: What a person typed in one file, in any order.
+    read: Callable[[Path, "HistoryStats"], Iterator[TypedMessage]]
+
+
+class HookDialect(NamedTuple):
+    """How a host that runs `truemem hook` differs from the others that do."""
+
+    #: What a person typed, out of a prompt.
+    typed_text: Callable[[str], str]
+    #: What the user types for our slash command.
+    command: str
+    #: The tools with which its model writes a sub-agent's task, and a prompt for later.
+    agent_tools: Sequence[str] = ()
+    scheduling_tools: Sequence[str] = ()
+
+
+class Host(Protocol):
+    #: As the command line names it.
+    name: str
+    history: HistoryReader | None
+    hooks: HookDialect | None
+
+    def detected(self) -> bool:
+        """Whether the host seems to be on this machine."""
+
+    def installed(self) -> bool:
+        """Whether any part of truemem is set up in it."""
+
+    def install(self) -> InstallReport:
+        """Set truemem up, without a prompt. A second call changes nothing."""
+
+    def uninstall(self) -> InstallReport:
+        """Take back what `install` did. Memories and notes stay."""
+
+    def checks(self) -> list[Finding]:
+        """Examine an installation, for `truemem doctor`."""
+
+
+def finding(host: str, status: CheckStatus, message: str, next_step: str = "") -> Finding:
+    return Finding(host, status, ". ".join(filter(None, (message.rstrip("."), next_step))))
+
+
+def own_command() -> list[str]:
+    """The command that runs this truemem whatever the host's PATH. -E and -P keep a project's modules out."""
+    return [sys.executable, "-E", "-P", "-m", "truemem"]

@@ -1,1 +1,0 @@
-"""Setting truemem up in Claude Code, Codex, Cursor and Gemini CLI."""

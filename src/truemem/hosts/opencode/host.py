@@ -1,0 +1,180 @@
+"""Setting truemem up in OpenCode, and checking it. One installation serves versions 1 and 2."""
+
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from truemem import paths
+from truemem.errors import SettingsError, StoreError
+from truemem.files import decode_json, encode_json, read_settings_text
+from truemem.hosts.base import HistoryReader, HookDialect, InstallReport, finding
+from truemem.hosts.health import Mark
+from truemem.hosts.opencode import history, settings
+from truemem.hosts.opencode.plugin import manifest_file, plugin_files, shim_file
+from truemem.hosts.opencode.presence import health, mismatch_advice, running_bridges
+from truemem.hosts.opencode.settings import TUI_ENTRY
+from truemem.hosts.settings_files import edit_settings, remove_file, remove_if_empty, revert_settings, write_file
+from truemem.models import CheckStatus, Finding
+from truemem.store.foreign import foreign_database
+from truemem.text.display import count
+
+_REINSTALL = "Run: truemem install opencode"
+_UPGRADE = "Upgrade truemem and run: truemem install opencode. If that does not help, report your OpenCode version"
+_ROUND_TRIP_SECONDS = 20
+
+# Conversations that a person began after a given time, as each version stores them.
+_CONVERSATIONS = (
+    "SELECT id FROM session s WHERE parent_id IS NULL AND time_created > ?1 AND EXISTS (SELECT 1 FROM message m"
+    " WHERE m.session_id = s.id AND m.time_created > ?1 AND json_extract(m.data, '$.role') = 'user')",
+    "SELECT id FROM session_v2 s WHERE parent_id IS NULL AND time_created > ?1 AND EXISTS (SELECT 1 FROM"
+    " session_message m WHERE m.session_id = s.id AND m.time_created > ?1 AND m.type = 'user')",
+)
+
+
+class OpenCode:
+    name = "opencode"
+    history: HistoryReader | None = HistoryReader(history.files, history.read)
+    hooks: HookDialect | None = None
+
+    def detected(self) -> bool:
+        # Our notes live in OpenCode's config folder, so that folder alone proves nothing.
+        configured = any((paths.opencode_config_folder() / name).exists() for name in settings.CONFIG_NAMES)
+        return configured or paths.opencode_data_folder().is_dir() or shutil.which("opencode") is not None
+
+    def installed(self) -> bool:
+        return shim_file().exists() or manifest_file().exists()
+
+    def install(self) -> InstallReport:
+        changes = [f"wrote {path}" for path, data in plugin_files().items() if write_file(path, data)]
+        if changes or not health().time_of(Mark.INSTALLED):
+            health().clear_faults()
+            health().mark(Mark.INSTALLED)
+        warnings = [f"{fault}. {next_step}" for fault, next_step in settings.replaced_plugins()]
+        file = settings.tui_settings_files()[0]
+        try:
+            if edit_settings(file, settings.add_tui_entry):
+                changes.append(f"added {TUI_ENTRY} to {file}")
+        except SettingsError as error:
+            warnings.append(
+                f"{error}. Memory works, but OpenCode 1 has no toasts or picker until you fix it and install again"
+            )
+        return InstallReport(changes, warnings, "Restart OpenCode to load it." if changes else "")
+
+    def uninstall(self) -> InstallReport:
+        files, config = list(reversed(plugin_files())), paths.opencode_config_folder()
+        changes = [f"removed {path}" for path in files if remove_file(path)]
+        warnings = []
+        # OpenCode 2 copies tui.json's entries into its own cli.json, under another key.
+        lists = dict.fromkeys(settings.tui_settings_files(), "plugin") | {config / "cli.json": "plugins"}
+        for file, key in lists.items():
+            try:
+                if revert_settings(file, partial(settings.remove_tui_entry, key=key)):
+                    changes.append(f"removed {TUI_ENTRY} from {file}")
+            except SettingsError as error:
+                warnings.append(f"{error}. If it lists {TUI_ENTRY}, remove that entry")
+        shutil.rmtree(health().folder, ignore_errors=True)
+        if changes:
+            remove_if_empty(*(path for path in files[-1].parents if path.is_relative_to(config)))
+        remove_if_empty(paths.state_folder())
+        return InstallReport(changes, warnings, "Restart OpenCode to unload it." if changes else "")
+
+    def checks(self) -> list[Finding]:
+        return [_check_files(), _check_round_trip(), _check_events(), *_warnings()]
+
+
+class _Manifest(msgspec.Struct):
+    protocol: int
+    command: list[str]
+
+
+class _BridgeReply(msgspec.Struct):
+    id: int | None = None
+    fault: str | None = None
+
+
+_ok = partial(finding, OpenCode.name, CheckStatus.OK)
+_warning = partial(finding, OpenCode.name, CheckStatus.WARNING)
+_failed = partial(finding, OpenCode.name, CheckStatus.FAILED)
+
+
+def _check_files() -> Finding:
+    for path, data in plugin_files().items():
+        try:
+            current = path.read_bytes() == data
+        except OSError as error:
+            return _failed(f"cannot read {path}: {error.strerror}", _REINSTALL)
+        if not current:
+            return _warning(f"{path} was edited, or comes from another copy of truemem", _REINSTALL)
+    if not settings.has_tui_entry():
+        file = settings.tui_settings_files()[0]
+        return _warning(f"{file} does not load the toasts and picker for OpenCode 1", _REINSTALL)
+    return _ok(f"the plugin at {shim_file()} is current")
+
+
+def _check_round_trip() -> Finding:
+    """Start the bridge as the shim does, and have it capture and search without saving anything."""
+    try:
+        manifest = decode_json(read_settings_text(manifest_file()), _Manifest)
+        requests = [{"id": 1, "op": "hello", "protocol": manifest.protocol}, {"id": 2, "op": "probe"}]
+        done = subprocess.run(
+            [*manifest.command, "bridge"],
+            input=b"".join(encode_json(request) + b"\n" for request in requests),
+            capture_output=True,
+            cwd=Path.home(),
+            timeout=_ROUND_TRIP_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return _failed(f"the bridge did not answer within {_ROUND_TRIP_SECONDS} seconds", _REINSTALL)
+    except (OSError, SettingsError, ValueError) as error:
+        return _failed(f"the plugin cannot start the bridge: {error}", _REINSTALL)
+    for line in done.stdout.splitlines():
+        with suppress(ValueError):
+            reply = decode_json(line, _BridgeReply)
+            if reply.fault:
+                return _failed("the bridge answers with a fault", reply.fault)
+            if reply.id == 2:
+                return _ok("the bridge starts and answers")
+    complaint = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"exit status {done.returncode}"
+    return _failed(f"the bridge stopped without answering: {complaint}", _REINSTALL)
+
+
+def _check_events() -> Finding:
+    record = health()
+    installed, loaded, heard = map(record.time_of, (Mark.INSTALLED, Mark.LOADED, Mark.HEARD))
+    last = f"the last one did at {record.when(Mark.HEARD)}" if heard else "none ever has"
+    if record.time_of(Mark.MISUNDERSTOOD) > heard:
+        return _failed(f"the plugin sends events that we do not know, and no message; {last}", _UPGRADE)
+    if missed := _conversations_since(max(heard, installed or time.time())):
+        fault = f"{count(missed, 'conversation')} began and no message reached truemem; {last}"
+        if loaded > installed:
+            return _failed(f"the plugin loaded, but {fault}", _UPGRADE)
+        log = paths.opencode_data_folder() / "log"
+        return _failed(f"the plugin has not loaded: {fault}", f"Restart OpenCode, then look in {log}")
+    if record.time_of(Mark.ASKED) < loaded < heard < time.time() - _ROUND_TRIP_SECONDS:
+        return _warning("messages reach truemem, but OpenCode has not asked for memory", _UPGRADE)
+    return _ok(f"the last message came at {record.when(Mark.HEARD)}" if heard else "no conversation yet")
+
+
+def _conversations_since(moment: float) -> int:
+    found: set[object] = set()
+    for query in _CONVERSATIONS:
+        with suppress(StoreError, OSError), foreign_database(history.history_database()) as database:
+            found.update(database.query(query, (moment * 1000,)))
+    return len(found)
+
+
+def _warnings() -> Iterator[Finding]:
+    """A recent fault, bridges that run with other variables, and plugins that we replace."""
+    record = health()
+    if record.has_recent_fault():
+        next_step = "If the other checks pass, it is over. plugin-debug.log has the details"
+        yield _warning(f"at {record.when(Mark.FAULT)} the plugin reported: {record.detail(Mark.FAULT)}", next_step)
+    mismatches = sorted({mismatch_advice(bridge) for bridge in running_bridges() if bridge.differences()})
+    for fault, next_step in [*mismatches, *settings.replaced_plugins()]:
+        yield _warning(fault, next_step)

@@ -1,0 +1,108 @@
+"""Housekeeping in short slices, done by whichever process has a moment. No result depends on when it runs."""
+
+import threading
+from datetime import timedelta
+
+from truemem.errors import StoreBusyError, StoreError
+from truemem.log import log
+from truemem.memories.edit import erase_lapsed_candidates
+from truemem.memories.operation import Operation
+from truemem.memories.purge import finish_purge
+from truemem.memories.strength import CANDIDATE_LIFE
+from truemem.models import EventAction
+from truemem.store.backups import AUTOMATIC, back_up
+
+#: As the history names it.
+_SOURCE = "upkeep"
+_SLICE_ROWS = 250
+_SWEEP_SECONDS = 6 * 3600
+_BACKUP_SECONDS = 24 * 3600
+_CONVERSATION_LIFE = timedelta(days=90)
+_MESSAGE_LIFE = timedelta(days=7)
+#: A smaller drift of the stored strength is not worth a write.
+_STRENGTH_STEP = 0.002
+_TIMEOUT = 0.02
+
+
+class Maintenance:
+    def __init__(self) -> None:
+        self._backup: threading.Thread | None = None
+
+    def step(self, op: Operation) -> bool:
+        """Do one slice, giving way to any other writer. True if more is left."""
+        try:
+            finish_purge(op, _TIMEOUT)
+            more = _is_due(op, "swept_at", _SWEEP_SECONDS) and _sweep(op, _TIMEOUT)
+            self._start_backup(op, _TIMEOUT)
+        except StoreBusyError:
+            return False
+        return more
+
+    def finish(self, op: Operation) -> None:
+        """Do everything that is pending, now."""
+        finish_purge(op, op.db.timeout)
+        with op.transaction(durable=False):
+            op.db.metadata.set("sweep_position", 0)
+        while _sweep(op, None):
+            pass
+        self._start_backup(op, None)
+        op.searcher.sync()
+        self.wait()
+
+    def wait(self) -> None:
+        """Wait for a backup that is being made."""
+        if self._backup:
+            self._backup.join()
+
+    def _start_backup(self, op: Operation, timeout: float | None) -> None:
+        """Start the daily backup if it is due. A large store takes a second to copy, so a thread does it."""
+        db = op.db
+
+        def is_due() -> bool:
+            changed = db.revisions.latest() != db.metadata.get("backed_up_revision", 0)
+            return changed and _is_due(op, "backed_up_at", _BACKUP_SECONDS)
+
+        def copy() -> None:
+            try:
+                back_up(db.path, AUTOMATIC, op.now, timeout=db.timeout)
+            except StoreError as error:
+                log.warning("the daily backup failed: %s", error)
+
+        if not is_due():
+            return
+        with op.transaction(timeout=timeout, durable=False):
+            if not is_due():
+                return
+            db.metadata.set("backed_up_at", op.now.timestamp())
+            db.metadata.set("backed_up_revision", db.revisions.latest())
+        self.wait()
+        self._backup = threading.Thread(target=copy, name="truemem-backup")
+        self._backup.start()
+
+
+def _is_due(op: Operation, name: str, seconds: float) -> bool:
+    last: float = op.db.metadata.get(name, 0)
+    # A clock that was set back must not put the work off until it has caught up.
+    return abs(op.now.timestamp() - last) >= seconds
+
+
+def _sweep(op: Operation, timeout: float | None) -> bool:
+    """Write down the strength and decay of the next few rows. True until the last has been reached."""
+    db, now = op.db, op.now
+    with op.transaction(timeout=timeout, durable=False):
+        if erase_lapsed_candidates(op, now, _SLICE_ROWS) == _SLICE_ROWS:
+            return True
+        page = db.records.page(db.metadata.get("sweep_position", 0), _SLICE_ROWS)
+        for _, stored in page:
+            current = op.current(stored)
+            if current.status is not stored.status:
+                op.new_change(_SOURCE).update(stored, current, EventAction.DECAYED)
+            elif current.is_active and abs(current.strength - stored.strength) > _STRENGTH_STEP:
+                db.records.update(stored, current)
+        more = len(page) == _SLICE_ROWS
+        db.metadata.set("sweep_position", page[-1][0] if more else 0)
+        if not more:
+            db.conversations.prune(idle_since=now - _CONVERSATION_LIFE, heard_before=now - _MESSAGE_LIFE)
+            db.fingerprints.prune(now - CANDIDATE_LIFE)
+            db.metadata.set("swept_at", now.timestamp())
+    return more

@@ -1,0 +1,193 @@
+"""Taking in old conversations: gather what capture finds in them, put it in order of time, and replay it."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from truemem.arguments import as_text
+from truemem.capture import extract
+from truemem.memories.edit import erase_lapsed_candidates
+from truemem.memories.observe import save_message, was_forgotten
+from truemem.memories.operation import Operation
+from truemem.memories.spool import Message
+from truemem.memories.strength import CANDIDATE_LIFE
+from truemem.models import Statement, Status, TypedMessage
+from truemem.projects import Project
+from truemem.store.dump import ProjectOrigin
+from truemem.store.staging import Staging
+
+#: A prompt waits 150 ms for the lock, and asks for it every 4.
+_HOLD_SECONDS = 0.025
+_YIELD_SECONDS = 0.006
+_ERASED_AT_ONCE = 100
+#: The number of a backfill that has not reached its end.
+_UNFINISHED = "unfinished_backfill"
+
+
+class NewStatement(NamedTuple):
+    """A statement that the store has not seen."""
+
+    statement: Statement
+    project: Project
+    at: datetime
+    #: It is doubtful and old, so it matters only if it was said again.
+    lapsed: bool
+
+
+@dataclass(slots=True)
+class BackfillResult:
+    #: Its number in the history, once something has been written.
+    change: int | None = None
+    #: The memories that it made, by what they are now.
+    made: Counter[Status] = field(default_factory=Counter)
+    #: Earlier memories that it changed and left in use, and that it replaced.
+    updated: int = 0
+    replaced: int = 0
+
+
+class Backfill:
+    """One run. Call `gather` with every message, then `preview` and `write`. Only `write` changes memories."""
+
+    def __init__(self, read: Callable[[], AbstractContextManager[Operation]]) -> None:
+        self._read = read
+        self._staging = Staging()
+        self._remotes: dict[str, str] = {}
+        self._projects: dict[str | None, Project] = {}
+        #: The messages that held a statement.
+        self.gathered = 0
+        self.result = BackfillResult()
+
+    def gather(self, typed: TypedMessage, host: str) -> None:
+        statements = extract(as_text("message", typed.text))
+        if statements:
+            folder, session = as_text("folder", typed.folder), as_text("session", typed.session)
+            message = Message(statements, folder, session, f"backfill of {host}", typed.at)
+            self._staging.add(typed.at, msgspec.json.encode(message))
+            self.gathered += 1
+            if typed.remote:
+                self._remotes[folder] = as_text("remote", typed.remote)
+
+    def preview(self) -> Iterator[NewStatement]:
+        """What `write` would take in, oldest first. Repeats and reversals are not yet resolved."""
+        with self._read() as op:
+            oldest = op.now - CANDIDATE_LIFE
+            for copies in self._messages():
+                at, project = copies[0].at, self._project_of(op, copies[0].folder)
+                for statement in _unseen(op, copies, project):
+                    yield NewStatement(statement, project, at, lapsed=not statement.sure and at <= oldest)
+        # Looking at one folder may have shown that an earlier one belongs to its project.
+        self._projects.clear()
+
+    def write(self, advance: Callable[[int], object] = lambda messages: None) -> BackfillResult:
+        """Replay the messages in short transactions, so that a later run goes on from wherever this one stops."""
+        messages = self._messages()
+        copies = next(messages, None)
+        while copies:
+            with self._read() as op:
+                # Finding a project may run git, which should not happen under the lock.
+                self._project_of(op, copies[0].folder)
+                done, change = 0, self.result.change
+                with op.transaction(durable=False, searches=True):
+                    deadline = time.monotonic() + _HOLD_SECONDS
+                    erase_lapsed_candidates(op, min(copies[0].at, op.now), _ERASED_AT_ONCE)
+                    while copies and copies[0].folder in self._projects and (not done or time.monotonic() < deadline):
+                        change = _replay(op, copies, self._projects[copies[0].folder], change)
+                        done += len(copies)
+                        copies = next(messages, None)
+                self.result.change = change
+            advance(done)
+            time.sleep(_YIELD_SECONDS)
+        with self._read() as op:
+            self._finish(op)
+        return self.result
+
+    def close(self) -> None:
+        self._staging.close()
+
+    def _messages(self) -> Iterator[list[Message]]:
+        """Each message with the copies of it that forking its conversation has made."""
+        messages = (msgspec.json.decode(data, type=Message) for data in self._staging.in_order())
+        for _, simultaneous in groupby(messages, key=lambda message: message.at):
+            alike: dict[object, list[Message]] = {}
+            for message in simultaneous:
+                alike.setdefault((message.source, message.folder, *message.statements), []).append(message)
+            yield from alike.values()
+
+    def _project_of(self, op: Operation, folder: str | None) -> Project:
+        if folder in self._projects:
+            return self._projects[folder]
+        path = folder or ""
+        if path in self._remotes and not os.path.isdir(path):  # noqa: PTH112 - this never raises
+            # Worktrees come and go, and checkouts move.
+            with op.transaction(durable=False):
+                key = op.projects.attach({path: ProjectOrigin(path, self._remotes[path])})[path]
+            self._projects[folder] = Project(key, Path(key))
+        else:
+            self._projects[folder] = op.projects.recorded(path)
+        return self._projects[folder]
+
+    def _finish(self, op: Operation) -> None:
+        more = True
+        while more:
+            with op.transaction():
+                more = bool(erase_lapsed_candidates(op, op.now, _ERASED_AT_ONCE))
+                op.db.metadata.set(_UNFINISHED, None)
+            time.sleep(_YIELD_SECONDS)
+        if self.result.change is None:
+            return
+        for record, is_new in op.db.history.changed_by(self.result.change):
+            status = op.current(record).status
+            if is_new:
+                self.result.made[status] += 1
+            elif status is Status.SUPERSEDED:
+                self.result.replaced += 1
+            elif status is Status.ACTIVE:
+                self.result.updated += 1
+        # Or the next prompt would have to index it all.
+        op.searcher.maintain()
+
+
+def _unseen(op: Operation, copies: list[Message], project: Project) -> list[Statement]:
+    """A message's statements that were neither taken in before, from any copy of it, nor forgotten."""
+    db, at = op.db, copies[0].at
+    sessions = [message.session or "" for message in copies]
+    was_paused = db.pauses.is_paused(project.key) or db.pauses.was_paused(project.key, at)
+    if was_paused or any(map(db.conversations.was_ever_off, sessions)):
+        return []
+    return [
+        statement
+        for statement in copies[0].statements
+        if not any(db.fingerprints.was_seen(session, statement.text, at) for session in sessions)
+        and not was_forgotten(op, statement.text, project.key)
+    ]
+
+
+def _replay(op: Operation, copies: list[Message], project: Project, change: int | None) -> int | None:
+    """Save what is new in a message. Returns the backfill's number in the history, once it has one."""
+    message = replace(copies[0], statements=_unseen(op, copies, project))
+    if message.statements:
+        change = change or _change_number(op)
+        if message.session:
+            # Maintenance finds what it may prune through the conversations.
+            op.db.conversations.touch(message.session, message.at)
+        save_message(op, message, project, late=True, backfill=change)
+    return change
+
+
+def _change_number(op: Operation) -> int:
+    """A new number, or that of an interrupted backfill if no other change has come between."""
+    metadata = op.db.metadata
+    number: int | None = metadata.get(_UNFINISHED)
+    if number is None or number != metadata.get("changes"):
+        number = metadata.add("changes")
+        metadata.set(_UNFINISHED, number)
+    return number

@@ -1,0 +1,116 @@
+"""What the engine hands to the parts for one read or write, and the one way in which memories are written."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from truemem.config import Config, Settings
+from truemem.memories.strength import as_of, strength, with_rivals
+from truemem.models import Event, EventAction, Record, Status
+from truemem.projects import Project, Projects
+from truemem.store.database import Database
+
+if TYPE_CHECKING:
+    from truemem.search.searcher import Searcher
+
+
+class Change:
+    """Writes to memories that are entered in the history under one number, and are undone together."""
+
+    def __init__(
+        self,
+        db: Database,
+        now: datetime,
+        source: str,
+        *,
+        session: str | None = None,
+        at: datetime | None = None,
+        number: int | None = None,
+    ) -> None:
+        self._db = db
+        self._now = now
+        self.source = source
+        self.session = session
+        #: When it was said, which is earlier than now for a message from the spool or a transcript.
+        self.at = at or now
+        #: None until something is written, unless it continues an earlier change.
+        self.number = number
+
+    def begin(self) -> int:
+        """Give the change its number, if it has none yet, and return that."""
+        self.number = self.number or self._db.metadata.add("changes")
+        return self.number
+
+    def create(self, record: Record, action: EventAction, quote: str = "") -> Record:
+        record = record._replace(strength=strength(record, self._now))
+        self._db.records.insert(record)
+        self._add_event(action, None, record, quote)
+        return record
+
+    def update(self, stored: Record, new: Record, action: EventAction, quote: str = "") -> Record:
+        new = new._replace(strength=strength(new, self._now), updated_at=max(new.updated_at, self.at))
+        self._db.records.update(stored, new)
+        self._add_event(action, stored, new, quote)
+        return new
+
+    def retire(self, record: Record, status: Status, *, successor: str | None = None, quote: str = "") -> Record:
+        """Take a memory out of use, which settles any doubt between it and others."""
+        for rival in self._db.records.rivals_of(record.id):
+            others = tuple(id_ for id_ in rival.rivals if id_ != record.id)
+            self.update(rival, with_rivals(rival, others), EventAction.SETTLED)
+        retired = with_rivals(record, ())._replace(status=status, superseded_by=successor)
+        return self.update(record, retired, EventAction(status), quote)
+
+    def _add_event(self, action: EventAction, old: Record | None, new: Record, quote: str) -> None:
+        event = Event(self.begin(), new.id, action, new.text, self.at, self.source, self.session, quote, undone=False)
+        self._db.history.add(event, old, new)
+
+
+class Transaction(Protocol):
+    def __call__(
+        self, *, timeout: float | None = None, durable: bool = True, searches: bool = False
+    ) -> AbstractContextManager[None]:
+        """Hold the write lock. See `Engine._transaction`."""
+
+
+class Operation(NamedTuple):
+    """The open store at one moment, for one project. Only `Engine.read` makes one."""
+
+    db: Database
+    config: Config
+    now: datetime
+    projects: Projects
+    project: Project | None
+    change: Change
+    #: For work that takes several transactions. Most operations are already inside one, from `Engine.write`.
+    transaction: Transaction
+    #: Loading the searcher imports NumPy, which most commands can do without.
+    load_searcher: Callable[[], "Searcher"]
+
+    @property
+    def settings(self) -> Settings:
+        return self.config.settings
+
+    @property
+    def searcher(self) -> "Searcher":
+        return self.load_searcher()
+
+    @property
+    def project_key(self) -> str | None:
+        return self.project.key if self.project else None
+
+    def root_of(self, project: str) -> Path:
+        """Where a project's files are: in the working copy in use if it is this project's, or else in the main one."""
+        return self.project.root if self.project and self.project.key == project else Path(project)
+
+    def current(self, record: Record, at: datetime | None = None) -> Record:
+        """The record with its strength and status as of now, whether or not maintenance has written them down."""
+        return as_of(record, at or self.now, self.config.settings.episodic_days)
+
+    def new_change(
+        self, source: str, *, session: str | None = None, at: datetime | None = None, number: int | None = None
+    ) -> Change:
+        """A change other than the operation's own, such as that of a message from a transcript."""
+        return Change(self.db, self.now, source, session=session, at=at, number=number)

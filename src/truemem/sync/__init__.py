@@ -1,0 +1,1 @@
+"""Moving memories between stores: export, import, and merging what arrives."""

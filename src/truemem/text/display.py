@@ -1,0 +1,34 @@
+"""Numbers, times and stored text as people are shown them."""
+
+import re
+from datetime import datetime
+
+# Control characters, and the marks that reorder text on screen.
+UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: str) -> str:
+    """Text that a terminal shows and does not obey. Line breaks and tabs stay."""
+    return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return safe(re.sub(r"[ \t\r\n]+", " ", text).strip())
+
+
+def count(number: int, one: str, many: str = "") -> str:
+    """A number with its noun, as in "2 memories"."""
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def flags(*, pinned: bool, stale: bool = False) -> list[str]:
+    """The words for the marks that a memory or a note has."""
+    return [word for word, is_set in (("pinned", pinned), ("stale?", stale)) if is_set]
+
+
+def when(moment: datetime) -> str:
+    """The local date and time."""
+    try:
+        return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+    except (OverflowError, OSError, ValueError):
+        return f"{moment:%Y-%m-%d %H:%M}"

@@ -1,0 +1,61 @@
+"""The front matter of a Markdown file: the lines between two `---` at its top.
+
+What other tools write there is often not valid YAML, so it is read and changed line by line. That also keeps the keys
+that we do not know.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+FENCE = "---"
+_KEY = re.compile(r"([ \t]*+)([\w-]++)[ \t]*+:")
+_BLOCK_MARK = re.compile(r"[|>][+-]?\s")
+
+
+class FrontMatter(NamedTuple):
+    #: Without the fences. They keep their line endings, if they were given any.
+    lines: list[str]
+    #: How many lines of the file come before its body.
+    length: int = 0
+
+    def get(self, key: str, *, anywhere: bool = False) -> str:
+        """A key's value, quoted or not, or "". With `anywhere`, it may be nested or in another letter case."""
+        value = " ".join(" ".join(self.lines[self._span(key, anywhere)]).partition(":")[2].split())
+        if len(value) > 1 and value[0] == value[-1] == "'":
+            return value[1:-1].replace("''", "'")
+        if value.startswith('"'):
+            try:
+                return str(json.loads(value)).encode(errors="replace").decode()
+            except ValueError:
+                return value
+        mark = _BLOCK_MARK.match(value)
+        return value[mark.end() :] if mark else value
+
+    def set(self, key: str, value: str, newline: str) -> None:
+        self.lines[self._span(key, False)] = [f"{key}: {value}{newline}"]
+
+    def _span(self, key: str, anywhere: bool) -> slice:
+        """The key's line and the more indented ones that continue it, or the empty place at the end."""
+        for start, line in enumerate(self.lines):
+            found = _KEY.match(line)
+            if found and (found[2].lower() if anywhere else found[1] + found[2]) == key:
+                end, indent = start + 1, len(found[1])
+                while end < len(self.lines) and not self.lines[end][: indent + 1].strip():
+                    end += 1
+                return slice(start, end)
+        return slice(len(self.lines), None)
+
+
+def read_front_matter(lines: Sequence[str]) -> FrontMatter:
+    """The front matter of a file's lines. Two rulers round ordinary text are not front matter."""
+    start = next((at for at, line in enumerate(lines) if line.strip()), None)
+    if start is not None and lines[start].strip() == FENCE:
+        end = next((at for at in range(start + 1, len(lines)) if lines[at].strip() == FENCE), None)
+        inner = list(lines[start + 1 : end])
+        written = [line for line in inner if line.strip()]
+        first = next((line for line in written if not line.startswith("#")), "")
+        if end is not None and (not written or _KEY.match(first)):
+            return FrontMatter(inner, end + 1)
+    return FrontMatter([])
