@@ -129,6 +129,13 @@ def test_a_truncated_store_gets_back_at_least_its_last_backup(database, home, pr
     assert share < 0.9 or len(kept() & set(NEW)) > 100
 
 
+def test_a_row_that_was_cut_in_two_does_not_replace_the_backups(database):
+    content = database.read_bytes()
+    database.write_bytes(content[: content.index(b"Old fact 150 ") + 40])
+    assert "Some may be missing" in " ".join(run("doctor", "--repair").split())
+    assert kept() >= set(OLD)
+
+
 def test_a_damaged_backup_is_passed_over_and_no_backup_is_said(database, home):
     (home / "backups" / "99990101-000000-000000-daily.db").write_bytes(b"junk" * 2000)
     database.write_bytes(b"junk" * 2000)

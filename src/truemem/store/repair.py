@@ -143,6 +143,10 @@ def _copy(source: Connection, sound: Connection, table: str, columns: list[str],
         _probed(source, table, names, faults) if table in _WITH_ROWID else source.stream(f"SELECT {names} FROM {table}")
     )
     for row in rows:
+        # Where the file was cut in the middle of a row, SQLite reads the rest as zeros. The backup's row is better.
+        if any(isinstance(cell, str) and cell.endswith("\0") for cell in row):
+            faults.append(0)
+            continue
         try:
             sound.query(f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({marks(row)})", row)
         except StoreError as error:
