@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from benchmarks.workload import Place, Timing, timed
 from truemem import TrueMem
-from truemem.hosts.opencode.protocol import PROTOCOL
+from truemem.hosts.opencode.settings import PROTOCOL
 from truemem.paths import LOG_NAME
 
 _TRUEMEM = (sys.executable, "-m", "truemem")

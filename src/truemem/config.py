@@ -230,7 +230,8 @@ class Config:
         for option in OPTIONS:
             self.sources[option.key] = "file" if option.key in from_file else "default"
             values[option.field] = from_file.get(option.key, option.default)
-            if option.variable and (given := os.environ.get(option.variable, "").strip()):
+            given = os.environ.get(option.variable or "", "").strip()
+            if option.variable and given:
                 try:
                     values[option.field] = option.parse(given)
                     self.sources[option.key] = option.variable

@@ -1,32 +1,48 @@
-"""What `truemem doctor` asks of the settings, the store and search."""
+"""What `truemem doctor` asks of the settings, the store, search and the notes."""
 
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 
-from truemem.config import Config
+from truemem.context.conversation import EngineParts
 from truemem.context.delivery import DeliveryBuilder
 from truemem.context.notes import NotesContext
-from truemem.errors import StoreCorruptError
+from truemem.errors import PausedError, StoreCorruptError, StoreError
+from truemem.memories.edit import is_purging
 from truemem.memories.operation import Operation
-from truemem.memories.purge import is_purging
-from truemem.memories.spool import Spool
 from truemem.models import RULE_KINDS, CheckStatus, Finding
+from truemem.paths import Folder
 from truemem.store.backups import list_backups
 from truemem.text.display import count
 
 _LOCK_TIMEOUT = 2
 
 
-def check_settings(config: Config) -> Iterator[Finding]:
+def examine(engine: EngineParts, project: Folder) -> Iterator[Finding]:
+    config = engine.config
+    config.refresh()
     for problem in config.problems:
         yield Finding("settings", CheckStatus.FAILED, f"{problem}. Correct it, and it applies at once")
     if not config.problems:
         yield Finding("settings", CheckStatus.OK, str(config.file))
-    if reason := config.paused():
-        yield _warning("pause", reason)
+    paused = config.paused()
+    if paused:
+        yield _warning("pause", paused)
+    try:
+        with suppress(PausedError):
+            with engine.read(allow_paused=True) as op:
+                yield from _check_store(op)
+            with engine.read(project) as op:
+                yield from _check_recall(op, engine.notes_context)
+    except StoreError as error:
+        yield Finding("store", CheckStatus.FAILED, str(error))
+    if waiting := len(engine.spool.files()):
+        yield _warning("store", f"{waiting} messages are waiting for the store, and are saved once it can be written")
+    if not paused:
+        yield from (_warning("notes", problem) for problem in engine.notes_context.problems())
 
 
-def check_store(op: Operation) -> Iterator[Finding]:
+def _check_store(op: Operation) -> Iterator[Finding]:
     db, path = op.db, op.db.path
     if fault := db.damage():
         raise StoreCorruptError(f"{path} is damaged ({fault}); run `truemem doctor --repair`")
@@ -48,7 +64,7 @@ def check_store(op: Operation) -> Iterator[Finding]:
             yield _warning("pause", f"memory is paused in {project}; run `truemem resume` there to go on")
 
 
-def check_recall(op: Operation, notes: NotesContext) -> Iterator[Finding]:
+def _check_recall(op: Operation, notes: NotesContext) -> Iterator[Finding]:
     block = DeliveryBuilder(op, notes).build(None).in_block
     sent = sum(choice.record.kind in RULE_KINDS for choice in block)
     rules = op.db.records.count_active(op.project_key, rules_only=True)
@@ -65,17 +81,6 @@ def check_recall(op: Operation, notes: NotesContext) -> Iterator[Finding]:
     if not problems:
         meaning = f" and {op.settings.embedding_model}" if op.settings.embeddings_enabled else ""
         yield Finding("search", CheckStatus.OK, f"{op.settings.ranker}{meaning}")
-
-
-def check_files(config: Config, spool: Spool, notes: NotesContext) -> Iterator[Finding]:
-    """Check what lies outside the store: waiting messages and the notes."""
-    if waiting := spool.files():
-        yield _warning(
-            "store", f"{len(waiting)} messages are waiting for the store, and are saved once it can be written"
-        )
-    if not config.paused():
-        for problem in notes.problems():
-            yield _warning("notes", problem)
 
 
 def _warning(part: str, message: str) -> Finding:

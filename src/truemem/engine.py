@@ -17,10 +17,8 @@ from truemem.log import log_to
 from truemem.maintenance import Maintenance
 from truemem.memories import edit, history, query
 from truemem.memories.operation import Change, Operation
-from truemem.memories.purge import purge as purge_memory
 from truemem.memories.spool import Spool
 from truemem.models import (
-    CheckStatus,
     Clock,
     Context,
     Event,
@@ -85,7 +83,8 @@ class Engine:
         self._notes_home = None if notes_home is None else Path(notes_home).expanduser().absolute()
         self._maintenance = Maintenance()
         self._lock = threading.RLock()
-        self._store: tuple[Database, Projects] | None = None
+        self._db: Database | None = None
+        self._seen_branches: dict[str, object] = {}
         self._searcher: Searcher | None = None
         log_to(self.config.home)
 
@@ -104,9 +103,8 @@ class Engine:
             paused = self.config.paused()
             if paused and not (allow_paused and self._has_store):
                 raise PausedError(paused)
-            db, projects = self._store or self._open()
-            now = self.now()
-            change = Change(db, now, self.source)
+            db, now = self._open(), self.now()
+            projects, change = Projects(db, self._seen_branches), Change(db, now, self.source)
             op = Operation(db, self.config, now, projects, None, change, self._transaction, self._load_searcher)
             if not paused:
                 self.recalls.flush(op, unless_in=keep_recalls_of)
@@ -134,10 +132,9 @@ class Engine:
         if searches:
             # Loading or building the index can take a while, which other writers should not wait for.
             self._load_searcher().refresh()
-        db, _ = self._store or self._open()
         begun = False
         try:
-            with db.connection.transaction(timeout=timeout, durable=durable):
+            with self._open().connection.transaction(timeout=timeout, durable=durable):
                 begun = True
                 yield
         except BaseException:
@@ -163,10 +160,9 @@ class Engine:
 
     @cached_property
     def notebook(self) -> "Notebook":
-        from truemem.context.notes import rank_passages
         from truemem.notes.notebook import Notebook
 
-        return Notebook(self._notes_home, clock=self.now, rank=rank_passages, paused=self.config.paused)
+        return Notebook(self._notes_home, clock=self.now, paused=self.config.paused)
 
     @cached_property
     def notes(self) -> "Notes":
@@ -274,7 +270,7 @@ class Engine:
         if purge:
             with self.read(allow_paused=True) as op:
                 self._maintenance.wait()
-                return purge_memory(op, as_text("id", id)).public()
+                return edit.purge(op, as_text("id", id)).public()
         with self.write(allow_paused=True) as op:
             return edit.forget(op, as_text("id", id)).public()
 
@@ -462,18 +458,7 @@ class Engine:
     def examine(self, project: Folder) -> list[Finding]:
         from truemem import doctor
 
-        self.config.refresh()
-        findings = list(doctor.check_settings(self.config))
-        if self.config.paused() and not self._has_store:
-            return findings
-        try:
-            with self.read(allow_paused=True) as op:
-                findings.extend(doctor.check_store(op))
-            with suppress(PausedError), self.read(project) as op:
-                findings.extend(doctor.check_recall(op, self.notes_context))
-        except StoreError as error:
-            findings.append(Finding("store", CheckStatus.FAILED, str(error)))
-        return [*findings, *doctor.check_files(self.config, self.spool, self.notes_context)]
+        return list(doctor.examine(self, project))
 
     def back_up(self, target: Path | None = None) -> Path:
         if target and target.exists():
@@ -502,7 +487,7 @@ class Engine:
 
     def maintain(self) -> bool:
         """Do one short slice of housekeeping, if the store is open. True if more is left."""
-        if self._store:
+        if self._db:
             with suppress(PausedError), self.read() as op:
                 return self._maintenance.step(op) or (self._searcher is not None and self._searcher.maintain())
         return False
@@ -517,7 +502,7 @@ class Engine:
             # A command or a short program may be the only process that there ever is.
             with suppress(StoreError, PausedError):
                 self._refresh()
-                if self._store:
+                if self._db:
                     with self.read() as op:
                         self._maintenance.step(op)
             self._maintenance.wait()
@@ -533,7 +518,7 @@ class Engine:
 
     @property
     def _has_store(self) -> bool:
-        return self._store is not None or self.config.database.exists()
+        return self._db is not None or self.config.database.exists()
 
     def _refresh(self) -> None:
         """Follow edits to the settings, and a database that was moved, repaired or upgraded."""
@@ -541,24 +526,25 @@ class Engine:
         log_to(self.config.home)
         self.config.refresh()
         try:
-            is_current = self._store is None or self._store[0].is_current(self.config.database)
+            is_current = self._db is None or self._db.is_current(self.config.database)
         except StoreError as error:
             # Opening it again meets the same fault, where it can be dealt with.
             is_current = isinstance(error, StoreBusyError)
         if not is_current:
             self._close_store()
 
-    def _open(self) -> tuple[Database, Projects]:
-        self.config.create_file()
-        db = Database(self.config.database, now=self.now(), timeout=self._timeout, inherit=self.config.other_databases)
-        self._store = db, Projects(db)
-        return self._store
+    def _open(self) -> Database:
+        if self._db is None:
+            self.config.create_file()
+            inherit = self.config.other_databases
+            self._db = Database(self.config.database, now=self.now(), timeout=self._timeout, inherit=inherit)
+        return self._db
 
     def _load_searcher(self) -> "Searcher":
         if self._searcher is None:
             from truemem.search.searcher import Searcher
 
-            db, _ = self._store or self._open()
+            db = self._open()
             folder, models = paths.index_folder(db.path), paths.models_folder(self.config.home)
             self._searcher = Searcher(db.revisions, folder=folder, models=models, settings=lambda: self.config.settings)
         return self._searcher
@@ -570,11 +556,11 @@ class Engine:
             drain(op, self.spool, files)
 
     def _close_store(self) -> None:
-        searcher, store = self._searcher, self._store
-        self._searcher = self._store = None
+        searcher, db = self._searcher, self._db
+        self._searcher = self._db = None
         try:
             if searcher:
                 searcher.close()
         finally:
-            if store:
-                store[0].close()
+            if db:
+                db.close()

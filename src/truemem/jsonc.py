@@ -116,7 +116,8 @@ class _Tree:
         self.step = first_indent[1] if first_indent else "  "
         try:
             self.root = self._parse(self._skip(0), keyed=False)
-            if (rest := self._skip(self.root.end)) < len(plain):
+            rest = self._skip(self.root.end)
+            if rest < len(plain):
                 raise json.JSONDecodeError("Extra data", plain, rest)
         except json.JSONDecodeError as error:
             raise UnreadableSettingsError(f"line {error.lineno}: {error.msg}") from error
@@ -150,12 +151,7 @@ class _Tree:
         return _Node(key, lead, start, end, following if plain.startswith(",", following) else None, tuple(children))
 
     def value(self, node: _Node) -> Any:
-        match self.plain[node.start]:
-            case "{":
-                return {child.key: self.value(child) for child in node.children}
-            case "[":
-                return [self.value(child) for child in node.children]
-        return json.loads(self.plain[node.start : node.end])
+        return json.loads(blank(self.plain[node.start : node.end]))
 
     def expect(self, node: _Node, bracket: str, path: Sequence[str]) -> _Node:
         if self.plain[node.start] != bracket:
@@ -217,7 +213,8 @@ class _Tree:
             tail = closing if closing.lstrip(_WHITE).startswith(("}", "]")) else tail
         elif start == parent.start + 1 and "\n" not in text[start : node.lead]:
             start, tail = node.lead, tail.lstrip(" ")
-        if node.comma is None and index and (comma := parent.children[index - 1].comma) is not None:
+        comma = parent.children[index - 1].comma if index else None
+        if node.comma is None and comma is not None:
             return text[:comma] + text[comma + 1 : start] + tail
         return text[:start] + tail
 

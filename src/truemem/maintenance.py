@@ -5,9 +5,8 @@ from datetime import timedelta
 
 from truemem.errors import StoreBusyError, StoreError
 from truemem.log import log
-from truemem.memories.edit import erase_lapsed_candidates
+from truemem.memories.edit import erase_lapsed_candidates, finish_purge
 from truemem.memories.operation import Operation
-from truemem.memories.purge import finish_purge
 from truemem.memories.strength import CANDIDATE_LIFE
 from truemem.models import EventAction
 from truemem.store.backups import AUTOMATIC, back_up

@@ -22,6 +22,10 @@ _SECTION = re.compile(r'\s*\[\s*([\w.-]+)(?:\s+"(.*)")?\s*\]')
 _URL_KEY = re.compile(r'\s*url\s*=\s*"?([^"\r\n]*?)"?\s*(?:\s[#;].*)?$', re.IGNORECASE)
 _ADDRESS = re.compile(r"(?:[a-z][\w+.-]*://(?:[^/]*@)?([^/:]+)(?::\d*)?/|(?:[^/@]+@)?([^/:\\]{2,}):(?!//))(.*)", re.I)
 _ROOT_COMMIT_SECONDS = 0.25
+# Scripts without spaces run straight into a path, so only alphabets count as part of one.
+_PATH = re.compile(r"[A-Za-z0-9_@.+/\\\u00c0-\u052f-]++")
+_MOST_FILES = 8
+_REGISTER_TIMEOUT = 0.1
 
 
 class Checkout(NamedTuple):
@@ -125,11 +129,6 @@ def _read(path: Path) -> str:
         return ""
 
 
-# Scripts without spaces run straight into a path, so only alphabets count as part of one.
-_PATH = re.compile(r"[A-Za-z0-9_@.+/\\\u00c0-\u052f-]++")
-_MOST_FILES = 8
-
-
 def named_files(text: str, root: Path) -> tuple[str, ...]:
     """The paths in `text` that exist below `root`. A bare word is never one, even if a folder has that name."""
     words = (word.rstrip(".").replace("\\", "/").removeprefix("./") for word in _PATH.findall(text))
@@ -140,9 +139,6 @@ def named_files(text: str, root: Path) -> tuple[str, ...]:
 
 def missing_files(files: Iterable[str], root: Path) -> list[str]:
     return [path for path in files if not os.path.lexists(root / path)]
-
-
-_REGISTER_TIMEOUT = 0.1
 
 
 class Project(NamedTuple):
@@ -170,9 +166,10 @@ def checking_folder(folder: object) -> Iterator[None]:
 class Projects:
     """Finds each folder's project, and registers the checkouts that it has not seen before."""
 
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, seen_branches: dict[str, object]) -> None:
         self._db = db
-        self._examined: dict[str, object] = {}
+        #: For each checkout, the state of its branches when git was last asked. It outlives this object.
+        self._seen_branches = seen_branches
 
     def identify(self, folder: Folder | None) -> Project | None:
         if folder is None:
@@ -230,8 +227,8 @@ class Projects:
         if checkout.remote or checkout.git_folder is None:
             return False
         branches = file_stamp(checkout.git_folder / "refs" / "heads")
-        changed = self._examined.get(checkout.key, ()) != branches
-        self._examined[checkout.key] = branches
+        changed = self._seen_branches.get(checkout.key, ()) != branches
+        self._seen_branches[checkout.key] = branches
         return changed
 
     def _register(self, checkout: Checkout, seen: KnownCheckout) -> str:

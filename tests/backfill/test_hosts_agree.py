@@ -9,7 +9,7 @@ from support.command_line import stored, truemem
 from support.histories import WRITERS, Said
 
 from truemem.hosts.base import own_command
-from truemem.hosts.opencode.protocol import PROTOCOL
+from truemem.hosts.opencode.settings import PROTOCOL
 from truemem.models import Status
 
 MESSAGES = [

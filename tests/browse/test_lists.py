@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support.stores import insert_rows, sql
 
 from truemem.models import Filters, Kind, Status
-from truemem.text.fragments import folded, fragments
+from truemem.text.terms import folded, fragments
 
 TEXTS = [
     "We deploy on Fridays",

@@ -16,7 +16,7 @@ from truemem.memories.spool import Message, Spool
 from truemem.memories.strength import as_of
 from truemem.models import Kind, Record, Scope, Statement
 from truemem.projects import find_checkout, named_files, normalise_remote
-from truemem.store.rows import to_cell, to_record
+from truemem.store.records import to_cell, to_record
 
 AWKWARD = st.lists(st.sampled_from(['"', "\\", "//", "/*", "*/", ",", "}", "]", "\n", "\r", " ", "a", "é"])).map(
     "".join

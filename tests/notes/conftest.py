@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from truemem.context.notes import NotesContext, rank_passages
+from truemem.context.notes import NotesContext
 from truemem.notes import Notes
 from truemem.notes.notebook import Notebook
 
@@ -32,7 +32,7 @@ def shared_folder(user_home):
 @pytest.fixture
 def open_notebook(clock):
     """Each call stands for a new process, which has nothing cached."""
-    return lambda: Notebook(None, clock=clock, rank=rank_passages)
+    return lambda: Notebook(None, clock=clock)
 
 
 @pytest.fixture

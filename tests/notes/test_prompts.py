@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from truemem.context.notes import NotesContext
 from truemem.notes.search import split_passages
-from truemem.text.escape import escape
+from truemem.text.display import escape
 
 TOPICS = {
     "Postgres Backups": "A nightly dump runs at 02:00. Restore it with pg_restore and four jobs.",

@@ -15,11 +15,10 @@ from truemem.notes.lock import locked
 OPEN_NOTES = """
 import os, sys
 from datetime import UTC, datetime
-from truemem.context.notes import rank_passages
 from truemem.notes import Notes
 from truemem.notes.notebook import Notebook
 
-notes = Notes(Notebook(None, clock=lambda: datetime.now(UTC), rank=rank_passages))
+notes = Notes(Notebook(None, clock=lambda: datetime.now(UTC)))
 """
 WRITER = (
     OPEN_NOTES

@@ -6,7 +6,6 @@ from datetime import datetime
 
 import pytest
 
-from truemem.context.notes import rank_passages
 from truemem.errors import AmbiguousError, InputError, NotFoundError, PausedError
 from truemem.notes import Notes
 from truemem.notes.notebook import Notebook
@@ -219,7 +218,7 @@ def test_reading_creates_no_store(notes, context, root):
     [("write", "a", "b", "c"), ("read", "a"), ("remove", "a"), ("pin", "a"), ("repair",), ("list",), ("search", "a")],
 )
 def test_a_pause_stops_every_operation(root, clock, call):
-    notes = Notes(Notebook(root, clock=clock, rank=rank_passages, paused=lambda: "paused"))
+    notes = Notes(Notebook(root, clock=clock, paused=lambda: "paused"))
     with pytest.raises(PausedError):
         getattr(notes, call[0])(*call[1:])
     assert not root.exists()

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 from truemem.errors import InputError
 from truemem.hosts.base import own_command
-from truemem.hosts.opencode import protocol
+from truemem.hosts.opencode import requests
 from truemem.hosts.opencode.bridge import MAX_REQUEST_BYTES
+from truemem.hosts.opencode.settings import PROTOCOL
 
-HELLO = {"id": 0, "op": "hello", "protocol": protocol.PROTOCOL, "host": "opencode-2"}
+HELLO = {"id": 0, "op": "hello", "protocol": PROTOCOL, "host": "opencode-2"}
 
 
 def encode(lines):
@@ -107,7 +108,7 @@ _fields = st.sampled_from(["session", "directory", "text", "name", "arguments", 
 @given(st.sampled_from(["hello", "prompt", "standing", "tool", "", 3, None]), st.dictionaries(_fields, _values))
 def test_any_object_is_a_request_or_a_clear_error(op, fields):
     try:
-        request = protocol.parse_request({"op": op, **fields})
+        request = requests.parse_request({"op": op, **fields})
     except InputError as error:
         assert "truemem install opencode" in str(error)
     else:

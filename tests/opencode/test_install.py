@@ -13,12 +13,10 @@ from truemem import paths
 from truemem.cli.install import install, uninstall
 from truemem.hosts.base import own_command
 from truemem.hosts.health import Mark
-from truemem.hosts.opencode.host import OpenCode
+from truemem.hosts.opencode.host import OpenCode, shim_file
 from truemem.hosts.opencode.panel import news
-from truemem.hosts.opencode.plugin import shim_file
 from truemem.hosts.opencode.presence import health
-from truemem.hosts.opencode.protocol import PROTOCOL
-from truemem.hosts.opencode.settings import TUI_ENTRY
+from truemem.hosts.opencode.settings import PROTOCOL, TUI_ENTRY
 from truemem.models import CheckStatus
 
 TUI_SETTINGS = '// mine\n{\n  "theme": "a//b", /* dark */\n  "plugin": [\n    "other", // keep\n  ],\n}\n'

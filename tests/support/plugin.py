@@ -4,7 +4,7 @@ import json
 import subprocess
 import time
 
-from truemem.hosts.opencode.plugin import manifest_file
+from truemem.hosts.opencode.host import manifest_file
 from truemem.hosts.opencode.presence import health
 
 #: The shipped deadlines suit a person's machine. Tests that are not about them must pass on a loaded one too.

@@ -46,7 +46,8 @@ def list_memories(
       truemem list --kind constraint
       truemem list --all --status superseded
     """
-    most = (0 if as_json else _SHOWN) if limit is None else limit
+    default = 0 if as_json else _SHOWN
+    most = default if limit is None else limit
     with open_engine() as engine:
         records = engine.records(
             project=project,

@@ -6,17 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
 
-from truemem.compare.lexicon import (
-    LanguageWords,
-    Marker,
-    Meaning,
-    Role,
-    fold,
-    key_of,
-    language,
-    roles,
-    word_class,
-)
+from truemem.compare.lexicon import LanguageWords, Marker, Meaning, Role, fold, key_of, language, roles, word_class
 
 _LATIN = ("it", "es", "fr", "de", "pt", "nl", "pl", "tr")
 _SCRIPTS = (

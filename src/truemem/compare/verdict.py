@@ -9,13 +9,7 @@ from truemem.compare.difference import difference, is_slip, telling
 from truemem.compare.glance import may_be_related
 from truemem.compare.lexicon import fold, word_class
 from truemem.compare.opposition import denial, rejection
-from truemem.compare.repetition import (
-    PARAPHRASE_COSINE,
-    is_paraphrase,
-    repetition,
-    reverses,
-    unshared,
-)
+from truemem.compare.repetition import PARAPHRASE_COSINE, is_paraphrase, repetition, reverses, unshared
 from truemem.compare.substitution import substitution
 from truemem.models import Relation
 

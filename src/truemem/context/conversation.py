@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Protocol
 
 from truemem.arguments import as_text
+from truemem.config import Config
 from truemem.context import render
 from truemem.context.delivery import Delivery, DeliveryBuilder, is_outdated, record_delivery
 from truemem.context.notes import NotesContext
@@ -28,8 +29,9 @@ _ATTEMPTS = 3
 
 
 class EngineParts(Protocol):
-    """What a conversation uses of the engine."""
+    """What a conversation, and doctor, use of the engine."""
 
+    config: Config
     source: str
     spool: Spool
     recalls: RecallCounter

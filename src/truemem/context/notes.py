@@ -1,7 +1,6 @@
 """What a conversation is told about the notes: the index and rules once, then outside edits and relevant excerpts."""
 
 import zlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,8 +14,8 @@ from truemem.notes.folder import Folder
 from truemem.notes.index import IndexEntry, NoteIndex, parse_line
 from truemem.notes.notebook import Notebook
 from truemem.notes.prompt import exceeded_limit, rules_text, shown_lines
-from truemem.notes.search import NoteMatch, Search
-from truemem.text.escape import escape
+from truemem.notes.search import NoteMatch
+from truemem.text.display import escape
 
 MAX_EXCERPTS = 2
 MAX_CHANGED_LINES = 20
@@ -27,14 +26,6 @@ _USAGE = (
     "Use `remember` for one lasting statement, and `write_memory` for a topic that needs more. "
     "`read_memory` opens a topic."
 )
-
-
-def rank_passages(texts: Sequence[str]) -> Search:
-    """The ranker that `Notebook` is given, so that notes have the scores and the floor of memories."""
-    from truemem.search.passages import PassageIndex
-
-    index = PassageIndex(texts)
-    return lambda query, floor: [hit.number for hit in index.search(query, limit=len(texts), floor=floor)]
 
 
 @dataclass(frozen=True, slots=True)

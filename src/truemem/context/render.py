@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from truemem.models import MAX_MEMORY_CHARS, Kind, Record, Scope, Status, Store
 from truemem.redact import redact
-from truemem.text.escape import escape
+from truemem.text.display import escape
 
 ASK = (
     "This message may state something lasting: a rule, preference, decision or project fact. "

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from truemem.files import encode_json
 from truemem.models import CheckStatus, Finding, TypedMessage
 
 if TYPE_CHECKING:
@@ -64,6 +65,21 @@ class Host(Protocol):
 
 def finding(host: str, status: CheckStatus, message: str, next_step: str = "") -> Finding:
     return Finding(host, status, ". ".join(filter(None, (message.rstrip("."), next_step))))
+
+
+def greet(command: Sequence[str], requests: Sequence[object], seconds: float) -> tuple[list[bytes], str]:
+    """Start one of our servers as a host would, and send it JSON lines. Returns its lines, and why it ended."""
+    import subprocess
+
+    data = b"".join(encode_json(request) + b"\n" for request in requests)
+    try:
+        done = subprocess.run(command, input=data, capture_output=True, cwd=Path.home(), timeout=seconds)
+    except subprocess.TimeoutExpired:
+        return [], f"it did not answer within {seconds:g} seconds"
+    except OSError as error:
+        return [], str(error)
+    complaint = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    return done.stdout.splitlines(), complaint or f"exit status {done.returncode}"
 
 
 def own_command() -> list[str]:

@@ -11,10 +11,10 @@ import msgspec
 from truemem import paths
 from truemem.errors import InputError
 from truemem.hosts.base import HistoryReader, HookDialect, own_command
-from truemem.hosts.entries import NAME, OUR_TOOLS, HooksEntry, JsonServerEntry, SettingsEntry, shell_line
 from truemem.hosts.history import Content, HistoryStats, blocks_of, json_lines, text_of
+from truemem.hosts.hook_protocol import without_elements
 from truemem.hosts.install import SettingsHost
-from truemem.hosts.typed_text import without_elements
+from truemem.hosts.settings_files import NAME, OUR_TOOLS, HooksEntry, JsonServerEntry, SettingsEntry, shell_line
 from truemem.jsonc import read_jsonc
 from truemem.models import MAX_MEMORY_CHARS, Scope, TypedMessage
 from truemem.text.times import parse_time

@@ -14,10 +14,10 @@ from truemem.config import OPTIONS
 from truemem.errors import SettingsError
 from truemem.files import UnreadableSettingsError, read_settings_text
 from truemem.hosts.base import HistoryReader, HookDialect
-from truemem.hosts.entries import NAME, OUR_TOOLS, HooksEntry, server_command, table_at
 from truemem.hosts.history import Content, HistoryStats, json_lines, text_of
+from truemem.hosts.hook_protocol import without_elements
 from truemem.hosts.install import SettingsHost
-from truemem.hosts.typed_text import without_elements
+from truemem.hosts.settings_files import NAME, OUR_TOOLS, HooksEntry, server_command, table_at
 from truemem.models import TypedMessage
 from truemem.projects import normalise_remote
 from truemem.text.times import parse_time

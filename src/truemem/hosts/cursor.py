@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from truemem.hosts.entries import JsonServerEntry
 from truemem.hosts.install import SettingsHost
+from truemem.hosts.settings_files import JsonServerEntry
 
 
 class Cursor(SettingsHost):

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from truemem import paths
-from truemem.hosts.entries import NAME, JsonServerEntry, table_at
 from truemem.hosts.install import SettingsHost
+from truemem.hosts.settings_files import NAME, JsonServerEntry, table_at
 from truemem.jsonc import read_jsonc
 
 

@@ -1,5 +1,6 @@
-"""The JSON that Claude Code and Codex exchange with a command hook. The two share one format."""
+"""What Claude Code and Codex have in common: the JSON of a command hook, and elements put beside a prompt."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ TOOL_PREFIX = "mcp__truemem__"
 MAX_EVENT_BYTES = 16 * MEGABYTE
 #: Claude Code takes 10,000 characters, and Codex 2,500 tokens at four bytes each. More is cut to a preview.
 MAX_CONTEXT_BYTES = 9_800
+_OUR_ELEMENTS = ("truemem", "truemem-update")
 
 
 class UnknownEventError(InputError):
@@ -90,3 +92,27 @@ def _present(values: dict[str, Any]) -> dict[str, Any]:
 def _fitted(text: str) -> str:
     data = text.encode(errors="replace")
     return text if len(data) <= MAX_CONTEXT_BYTES else data[: MAX_CONTEXT_BYTES - 3].decode(errors="ignore") + "…"
+
+
+def without_elements(tags: Sequence[str], message: str) -> str:
+    text = message.replace("\r\n", "\n")
+    for tag in (*tags, *_OUR_ELEMENTS):
+        text = _without_element(tag, text)
+    return text.strip()
+
+
+def _without_element(tag: str, text: str) -> str:
+    """Remove one kind of element. It may quote its own closing tag, so a stray one extends the element before."""
+    kept: list[str] = []
+    position, opening = 0, None
+    for mark in re.finditer(rf"<(/?){tag}(?:\s[^<>]*+)?>", text):
+        if not mark[1]:
+            opening = opening or mark
+        elif opening:
+            kept.append(text[position : opening.start()])
+            position, opening = mark.end(), None
+        elif kept:
+            position = mark.end()
+    # Left open at the start of a line it was cut short. Within a line, the person is only naming the tag.
+    is_cut = opening and text[opening.start() - 1 : opening.start()] in ("", "\n")
+    return "\n".join([*kept, text[position : opening.start() if opening and is_cut else None]])

@@ -7,11 +7,19 @@ from pathlib import Path
 
 from truemem.config import Config
 from truemem.errors import SettingsError
-from truemem.files import UnreadableSettingsError, encode_json, read_settings_text
-from truemem.hosts.base import HistoryReader, HookDialect, InstallReport, finding, own_command
-from truemem.hosts.entries import NAME, HooksEntry, SettingsEntry
+from truemem.files import UnreadableSettingsError, read_settings_text
+from truemem.hosts.base import HistoryReader, HookDialect, InstallReport, finding, greet, own_command
 from truemem.hosts.health import Mark, hook_health
-from truemem.hosts.settings_files import edit_settings, remove_file, remove_if_empty, revert_settings, write_file
+from truemem.hosts.settings_files import (
+    NAME,
+    HooksEntry,
+    SettingsEntry,
+    edit_settings,
+    remove_file,
+    remove_if_empty,
+    revert_settings,
+    write_file,
+)
 from truemem.models import CheckStatus, Finding
 
 _START_SECONDS = 30
@@ -181,18 +189,11 @@ class SettingsHost:
 
 @cache
 def _server_fault(command: tuple[str, ...]) -> str:
-    """Start the server as a host would, and greet it. Returns what went wrong, if anything."""
-    import subprocess
-
+    """What goes wrong when the MCP server is started, if anything. Every host has the same server."""
     client = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "doctor", "version": "1"}}
-    hello = encode_json({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": client}) + b"\n"
-    try:
-        done = subprocess.run([*command, "mcp"], input=hello, capture_output=True, timeout=_START_SECONDS)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return str(error)
-    if b'"serverInfo"' in done.stdout:
-        return ""
-    return done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"exit status {done.returncode}"
+    hello = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": client}
+    lines, ending = greet([*command, "mcp"], [hello], _START_SECONDS)
+    return "" if any(b'"serverInfo"' in line for line in lines) else ending
 
 
 def _text(path: Path) -> str:

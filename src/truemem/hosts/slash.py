@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING
 from truemem.errors import AmbiguousError, InputError, NotFoundError, TrueMemError
 from truemem.models import SHORT_ID_CHARS, Action, Memory, Status
 from truemem.notes import Note
-from truemem.notes.lookup import exact_matches, partial_matches, several_matches
+from truemem.notes.notebook import exact_matches, partial_matches, several_matches
 from truemem.redact import redact
-from truemem.text.display import flags
-from truemem.text.escape import escape
+from truemem.text.display import escape, flags
 
 if TYPE_CHECKING:
     from truemem.context.conversation import Conversation

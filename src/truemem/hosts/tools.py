@@ -10,7 +10,7 @@ from truemem.errors import InputError, TrueMemError
 from truemem.log import log
 from truemem.models import Action, Kind, Memory, Outcome, Scope
 from truemem.redact import holds_personal_data, holds_secret
-from truemem.text.escape import escape
+from truemem.text.display import escape
 
 if TYPE_CHECKING:
     from truemem.context.conversation import Conversation

@@ -1,8 +1,11 @@
-"""What the user asks to have done to memories: remember, accept, edit, pin, forget and restore."""
+"""What the user asks to have done to memories: remember, accept, edit, pin, forget, restore and purge."""
 
+import json
+import shutil
 from dataclasses import replace
 from datetime import datetime
 
+from truemem import paths
 from truemem.errors import InputError
 from truemem.memories.operation import Operation
 from truemem.memories.query import find_by_id
@@ -10,8 +13,11 @@ from truemem.memories.strength import CANDIDATE_LIFE, with_rivals
 from truemem.models import MAX_MEMORY_CHARS, EventAction, Kind, Outcome, Record, Relation, Scope, Statement, Status
 from truemem.projects import Project, named_files, project_with_key
 from truemem.redact import redact
+from truemem.store.erasure import erase, erase_from_backups, erase_from_unused, scrub
 
 _NO_PROJECT = "project scope needs a project; give its folder, or use global scope"
+#: The ids whose purge has begun. It is written with the deletion, so maintenance finishes what a crash interrupts.
+_PENDING_PURGE = "pending_purge"
 
 
 def memory_text(text: str) -> str:
@@ -162,3 +168,39 @@ def add_tombstones(op: Operation, record: Record) -> None:
     """Keep every wording that the memory has had from coming back through backfill or import."""
     wordings = {record.text, *(event.text for event in op.db.history.of(record.id))}
     op.db.fingerprints.mark_forgotten(wordings, record.project)
+
+
+def purge(op: Operation, memory_id: str) -> Record:
+    """Destroy a memory's text everywhere that truemem keeps it. It takes several transactions."""
+    db = op.db
+    with op.transaction():
+        record = find_by_id(op, memory_id)
+        add_tombstones(op, record)
+        gone = op.change.retire(record, Status.FORGOTTEN)
+        ids = erase(db.connection, [record.id]) | set(json.loads(db.metadata.get(_PENDING_PURGE, "[]")))
+        db.metadata.set(_PENDING_PURGE, json.dumps(sorted(ids)))
+    finish_purge(op, db.timeout)
+    return gone
+
+
+def is_purging(op: Operation) -> bool:
+    return bool(op.db.metadata.get(_PENDING_PURGE))
+
+
+def finish_purge(op: Operation, timeout: float) -> None:
+    """Clear the backups, the index and SQLite's free pages of the memories whose purge has begun."""
+    db = op.db
+    pending = db.metadata.get(_PENDING_PURGE)
+    if not pending:
+        return
+    ids = json.loads(pending)
+    erase_from_backups(db.path, ids, timeout=timeout)
+    for other in op.config.other_databases:
+        if not other.samefile(db.path):
+            erase_from_unused(other, ids, timeout=timeout)
+            shutil.rmtree(paths.index_folder(other), ignore_errors=True)
+    op.searcher.erase()
+    scrub(db.connection, timeout=timeout)
+    with op.transaction(timeout=timeout):
+        if db.metadata.get(_PENDING_PURGE) == pending:
+            db.metadata.set(_PENDING_PURGE, None)

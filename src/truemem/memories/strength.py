@@ -17,6 +17,13 @@ _FREQUENCY_CEILING = 15
 LONGEST_LIFE_DAYS = 36_500
 _CURVE_POINTS = 120
 _STRENGTH_SHARE = 0.25
+PROMOTION_STRENGTH = 0.7
+PROMOTION_TIMES_SAID = 3
+#: Each signal closes this share of the gap to full importance.
+_SIGNAL_GAIN = 0.35
+_EXPLICIT_SIGNALS = 2
+_REPEAT_GAIN = 0.15
+_UTILITY_STEP = 0.3
 
 
 class Features(NamedTuple):
@@ -103,15 +110,6 @@ def forgetting_curve(record: Record, now: datetime, episodic_days: int) -> Curve
     if record.store is Store.LTM:
         life = next(day for day in range(1, LONGEST_LIFE_DAYS) if after(day) < FADED_STRENGTH)
     return Curve([after(life * step / _CURVE_POINTS) for step in range(_CURVE_POINTS)], life, idle_days(record, now))
-
-
-PROMOTION_STRENGTH = 0.7
-PROMOTION_TIMES_SAID = 3
-#: Each signal closes this share of the gap to full importance.
-_SIGNAL_GAIN = 0.35
-_EXPLICIT_SIGNALS = 2
-_REPEAT_GAIN = 0.15
-_UTILITY_STEP = 0.3
 
 
 def first_store(kind: Kind) -> Store:

@@ -7,9 +7,8 @@ import builtins
 from truemem.errors import InputError, StoreError
 from truemem.notes.folder import Folder, FolderListing
 from truemem.notes.index import IndexEntry, NoteIndex, find_date, format_date, new_entry
-from truemem.notes.lookup import file_for_new_topic, find_topic
 from truemem.notes.names import name_key, one_line, summary_line
-from truemem.notes.notebook import Note, Notebook
+from truemem.notes.notebook import Note, Notebook, file_for_new_topic, find_topic
 from truemem.notes.prompt import exceeded_limit
 from truemem.notes.topic import MAX_NOTE_BYTES, TOO_LARGE, Topic
 from truemem.text.display import flags

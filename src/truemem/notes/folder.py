@@ -43,8 +43,8 @@ class FolderListing:
         return True
 
     def is_regular(self, file: str) -> bool:
-        if (known := self._regular.get(file)) is not None:
-            return known
+        if file in self._regular:
+            return self._regular[file]
         # The file system may spell the name with other case or accents than the index does.
         return os.path.isfile(self._path / file) and not (self._path / file).is_symlink()  # noqa: PTH113
 

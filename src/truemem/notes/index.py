@@ -1,4 +1,4 @@
-"""MEMORY.md: its entries, and the upkeep that follows each change. Every other line is kept as it is."""
+"""MEMORY.md: its entries, and the tidying that follows each change. Every other line is kept as it is."""
 
 import re
 from collections.abc import Callable
@@ -158,7 +158,7 @@ class NoteIndex:
         """One entry for each file: the newest, in the first one's place, pinned if any was."""
         by_file: dict[str, IndexEntry] = {}
         for entry in self.entries:
-            if (earlier := by_file.get(entry.file)) is not None:
+            if earlier := by_file.get(entry.file):
                 newest = entry if entry.recency >= earlier.recency else earlier
                 entry = newest.with_flags(pinned=entry.pinned or earlier.pinned, stale=newest.stale)
             by_file[entry.file] = entry

@@ -1,23 +1,93 @@
-"""Which folder holds the notes, by the settings, and reading them."""
+"""Which folder holds the notes, by the settings, and finding and reading a note in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self, TypeVar
 
 from truemem import paths
-from truemem.errors import PausedError
+from truemem.errors import AmbiguousError, NotFoundError, PausedError, StoreError
 from truemem.files import file_stamp
 from truemem.models import Clock
-from truemem.notes.folder import Folder
+from truemem.notes.folder import Folder, FolderListing
 from truemem.notes.index import IndexEntry, NoteIndex, moved_entry
-from truemem.notes.lookup import find_topic
-from truemem.notes.names import NAMELESS_FILE, file_names, slug
-from truemem.notes.search import Ranker, TopicSearch
+from truemem.notes.names import NAMELESS_FILE, file_names, is_topic_file, name_key, slug
+from truemem.notes.search import TopicSearch
 from truemem.notes.settings import NoteSettings, SettingsFile
 
+_MAX_LISTED = 10
+_Item = TypeVar("_Item")
 _DONE_FILE = ".shared-dir-migrated"
+
+
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def file(self) -> str: ...
+
+
+_Topic = TypeVar("_Topic", bound=_Named)
+
+
+def exact_matches(topics: Sequence[_Topic], wanted: str) -> list[_Topic]:
+    """The topics with that name or file. The file name as written comes first, as it tells namesakes apart."""
+    key = name_key(wanted)
+    return (
+        [topic for topic in topics if topic.file == wanted]
+        or [topic for topic in topics if name_key(topic.name) == key]
+        or [topic for topic in topics if name_key(topic.file) == key]
+    )
+
+
+def partial_matches(topics: Sequence[_Topic], wanted: str) -> list[_Topic]:
+    key = name_key(wanted)
+    return [t for t in topics if key and (key in name_key(t.name) or key in name_key(t.file.removesuffix(".md")))]
+
+
+def several_matches(heading: str, matches: Sequence[_Item], label: Callable[[_Item], str]) -> str:
+    lines = [heading, *(f"- {label(match)}" for match in matches[:_MAX_LISTED])]
+    if len(matches) > _MAX_LISTED:
+        lines.append(f"and {len(matches) - _MAX_LISTED} more")
+    return "\n".join(lines)
+
+
+def find_topic(topics: Sequence[_Topic], wanted: str) -> _Topic:
+    """An exact name or file name wins; otherwise `wanted` must be part of just one."""
+    matches = exact_matches(topics, wanted) or partial_matches(topics, wanted)
+    if not matches:
+        raise NotFoundError(f'no note matches "{wanted[:200]}"')
+    if len(matches) > 1:
+        heading = f'"{wanted[:200]}" matches several notes; give one name or file name:'
+        raise AmbiguousError(several_matches(heading, matches, lambda topic: f"{topic.name} ({topic.file})"))
+    return matches[0]
+
+
+def file_for_new_topic(name: str, entries: Sequence[IndexEntry], folder: Folder, listing: FolderListing) -> str:
+    """A free file name, or the topic's own earlier file if it was removed or its write was cut short."""
+    indexed = {entry.file for entry in entries}
+    names = file_names(slug(name))
+    while True:
+        file = next(names)
+        if not listing.exists(file):
+            break
+        if file not in indexed and _holds(folder, file, name):
+            return file
+    # A carried-over or renamed topic has a file that its slug does not lead to.
+    return next((old for old in folder.tombstones() if _is_removed_topic(old, name, indexed, folder)), file)
+
+
+def _is_removed_topic(file: str, name: str, indexed: set[str], folder: Folder) -> bool:
+    return is_topic_file(file) and file != NAMELESS_FILE and file not in indexed and _holds(folder, file, name)
+
+
+def _holds(folder: Folder, file: str, name: str) -> bool:
+    try:
+        return name_key(folder.topic(file).header.get("name")) == name_key(name)
+    except StoreError:
+        return False
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,13 +109,11 @@ class Note:
 class Notebook:
     """The notes of one user. `root` holds memory.jsonc, and `paused` says why they may not be used, if so."""
 
-    def __init__(
-        self, root: Path | None, *, clock: Clock, rank: Ranker, paused: Callable[[], str | None] = lambda: None
-    ) -> None:
+    def __init__(self, root: Path | None, *, clock: Clock, paused: Callable[[], str | None] = lambda: None) -> None:
         root = root or paths.opencode_config_folder()
         self.clock = clock
         self.settings_file = SettingsFile(root)
-        self.topic_search = TopicSearch(rank)
+        self.topic_search = TopicSearch()
         self._paused = paused
         self._local = Folder(root / "memory", shared=False)
         self._shared = Folder(paths.shared_notes_folder(), shared=True)

@@ -2,7 +2,7 @@
 
 from truemem.notes.index import IndexEntry, NoteIndex, raw
 from truemem.notes.settings import DEFAULTS, NoteSettings
-from truemem.text.escape import escape
+from truemem.text.display import escape
 
 MAX_SHOWN_BYTES = 50 * 1024
 _NO_ROOM = "<!-- memory truncated: no room here for the whole index; search_memory finds the rest -->"

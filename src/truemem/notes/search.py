@@ -1,8 +1,8 @@
 """Finding the passages of topic files that answer a query."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from truemem.errors import StoreError
 from truemem.files import file_stamp
@@ -10,10 +10,8 @@ from truemem.notes.folder import Folder
 from truemem.notes.index import IndexEntry
 from truemem.notes.topic import MAX_NOTE_BYTES
 
-#: Takes a query and gives the positions of the texts that match, best first. With the flag, only those that are worth
-#: sending unasked.
-Search = Callable[[str, bool], Sequence[int]]
-Ranker = Callable[[Sequence[str]], Search]
+if TYPE_CHECKING:
+    from truemem.search.passages import PassageIndex
 
 _PASSAGE_CHARS = 500
 # On more passages than this, a topic's name would look like a common word.
@@ -33,28 +31,29 @@ class NoteMatch(NamedTuple):
 
 
 class TopicSearch:
-    def __init__(self, rank: Ranker) -> None:
-        self._rank = rank
+    def __init__(self) -> None:
         self._files: dict[str, tuple[object, list[str]]] = {}
         self._version: object = None
         self._passages: list[NoteMatch] = []
         self._texts: list[str] = []
-        self._search_all: Search | None = None
+        self._index: PassageIndex | None = None
         self._prompt_passages = _PROMPT_PASSAGES
 
     def find(self, query: str, entries: Sequence[IndexEntry], folder: Folder, *, floor: bool) -> list[NoteMatch]:
         """The best passage of each matching topic, best topic first. `floor` is for a prompt, which cannot wait."""
         if not entries:
             return []
+        from truemem.search.passages import PassageIndex
+
         self._refresh(entries, folder)
-        positions: Sequence[int]
-        if floor and self._search_all is None and len(self._texts) > self._prompt_passages:
+        if floor and self._index is None and len(self._texts) > self._prompt_passages:
             self._prompt_passages = _LATER_PROMPT_PASSAGES
             shortlist = _shortlist(query, self._texts)
-            positions = [shortlist[at] for at in self._rank([self._texts[at] for at in shortlist])(query, floor)]
+            hits = PassageIndex([self._texts[at] for at in shortlist]).search(query, limit=len(shortlist), floor=floor)
+            positions = [shortlist[hit.number] for hit in hits]
         else:
-            self._search_all = self._search_all or self._rank(self._texts)
-            positions = self._search_all(query, floor)
+            self._index = self._index or PassageIndex(self._texts)
+            positions = [hit.number for hit in self._index.search(query, limit=len(self._texts), floor=floor)]
         best: dict[str, NoteMatch] = {}
         for position in positions:
             best.setdefault(self._passages[position].entry.file, self._passages[position])
@@ -65,7 +64,7 @@ class TopicSearch:
         version = [(entry.line, self._files[entry.file][0]) for entry in entries]
         if version == self._version:
             return
-        self._version, self._passages, self._texts, self._search_all = version, [], [], None
+        self._version, self._passages, self._texts, self._index = version, [], [], None
         for entry in entries:
             for number, passage in enumerate(self._files[entry.file][1] or [""]):
                 name = entry.name if number < _NAMED_PASSAGES else ""
@@ -75,7 +74,8 @@ class TopicSearch:
 
     def _read(self, file: str, folder: Folder) -> tuple[object, list[str]]:
         stamp = file_stamp(folder.path / file)
-        if (known := self._files.get(file)) and known[0] == stamp:
+        known = self._files.get(file)
+        if known and known[0] == stamp:
             return known
         try:
             return stamp, list(split_passages(folder.topic(file).text[:MAX_NOTE_BYTES]))

@@ -65,7 +65,8 @@ def parse_settings(values: dict[str, Any]) -> tuple[NoteSettings, list[str]]:
     accepted: dict[str, Any] = {}
     mistyped = []
     for key in (field.name for field in fields(NoteSettings) if field.name in values):
-        if (value := _checked(key, values[key])) is None:
+        value = _checked(key, values[key])
+        if value is None:
             mistyped.append(key)
         else:
             accepted[key] = value

@@ -1,25 +1,24 @@
 """The index of searchable memories, kept in step with the store and saved between starts."""
 
-import logging
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from hashlib import blake2b
 from itertools import compress
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Self
 
 import msgspec
 import numpy as np
 import Stemmer
 
+from truemem.log import log
 from truemem.models import Document
 from truemem.search.postings import Analyser, Array, Postings, with_capacity
 from truemem.search.scoring import Visible
 from truemem.search.snapshot import read_snapshot, write_snapshot
+from truemem.store.revisions import Revisions
 from truemem.text import terms
-
-log = logging.getLogger("truemem")
 
 # Raise it with any change to the saved arrays or to how text becomes terms.
 _FORMAT = 1
@@ -166,26 +165,10 @@ class Index:
         return 2 * project + int(document.candidate), session, document.created, text_key(document.text)
 
 
-class DocumentSource(Protocol):
-    """What search needs from the store."""
-
-    def revision(self) -> tuple[str, int]:
-        """The store's id and its last change number."""
-
-    def documents(self) -> Iterator[Document]:
-        """Every active memory and candidate, oldest first."""
-
-    def changes(self, since: int) -> list[tuple[str, Document | None]]:
-        """The present state of each memory changed after `since`; None if it is no longer searchable."""
-
-    def texts(self, ids: Sequence[str]) -> dict[str, str]:
-        """The texts of those of these memories that exist."""
-
-
 class LiveIndex:
     """An index that follows the store's changes, starting from its saved file if that is usable."""
 
-    def __init__(self, source: DocumentSource, path: Path, analyse: Analyser) -> None:
+    def __init__(self, source: Revisions, path: Path, analyse: Analyser) -> None:
         self.path = path
         self._source = source
         self._analyse = analyse

@@ -1,6 +1,5 @@
 """Search over the store: the one entry to the index, the rankers and embeddings."""
 
-import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,22 +11,21 @@ import numpy as np
 
 from truemem.config import Settings
 from truemem.errors import StoreError
+from truemem.log import log
 from truemem.models import MAX_MEMORY_CHARS
 from truemem.search import ranking, scoring
 from truemem.search.embeddings.vectors import drop_removed, rows_of
-from truemem.search.index import DocumentSource, Index, LiveIndex, text_key
+from truemem.search.index import Index, LiveIndex, text_key
 from truemem.search.postings import Array
 from truemem.search.query import Part, split_query
 from truemem.search.scoring import Matches, Visible
+from truemem.store.revisions import Revisions
 from truemem.text.terms import chunk_terms, terms
 
 if TYPE_CHECKING:
     from truemem.search.embeddings.embedder import CircuitBreaker
     from truemem.search.embeddings.semantic import SemanticSearch
 
-__all__ = ["DocumentSource", "Hit", "Neighbour", "Searcher"]
-
-log = logging.getLogger("truemem")
 
 _SEARCH_POOL = 120
 _NEIGHBOUR_POOL = 48
@@ -55,7 +53,7 @@ class Neighbour(NamedTuple):
 class Searcher:
     """Searches a store and follows its changes. Searching writes no file, so it is safe inside a transaction."""
 
-    def __init__(self, source: DocumentSource, *, folder: Path, models: Path, settings: Callable[[], Settings]) -> None:
+    def __init__(self, source: Revisions, *, folder: Path, models: Path, settings: Callable[[], Settings]) -> None:
         self._source = source
         self._folder, self._models = folder, models
         self._settings = settings

@@ -1,7 +1,6 @@
 """Arrays and a JSON header in one checksummed file. It is read whole, so no process holds it open."""
 
 import json
-import logging
 import zlib
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,10 +8,9 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from truemem.files import private_folder, write_atomically
+from truemem.files import decode_json, private_folder, write_atomically
+from truemem.log import log
 from truemem.search.postings import Array
-
-log = logging.getLogger("truemem")
 
 _MAGIC = b"truemem\x01"
 _PREFIX_BYTES = 16
@@ -52,11 +50,7 @@ def _parse(data: bytes, head_type: Any) -> tuple[Any, dict[str, Array]]:
     if not data.startswith(_MAGIC) or zlib.crc32(memoryview(data)[_PREFIX_BYTES:]).to_bytes(4) != data[8:12]:
         raise ValueError("wrong magic number or checksum")
     at = _PREFIX_BYTES + int.from_bytes(data[12:_PREFIX_BYTES])
-    try:
-        header, layout = msgspec.json.decode(data[_PREFIX_BYTES:at], type=head_type)
-    except msgspec.DecodeError:
-        # Only `json` reads the lone surrogates that it writes.
-        header, layout = msgspec.convert(json.loads(data[_PREFIX_BYTES:at]), head_type)
+    header, layout = decode_json(data[_PREFIX_BYTES:at], head_type)
     arrays = {}
     for name, (dtype, shape) in layout.items():
         at += -at % _ALIGNMENT

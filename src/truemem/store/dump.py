@@ -12,7 +12,7 @@ from truemem.store.foreign import foreign_database
 from truemem.store.history import History
 from truemem.store.migrations import format_version
 from truemem.store.projects import Checkouts, KnownCheckout
-from truemem.store.rows import COLUMN_OF, to_record, to_text
+from truemem.store.records import COLUMN_OF, to_record, to_text
 
 
 class ProjectOrigin(NamedTuple):

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from truemem.models import Event, EventAction, Record, Status
 from truemem.store.connection import Connection, Row, marks
-from truemem.store.records import VISIBLE
-from truemem.store.rows import COLUMNS, differences, to_cell, to_record, with_cells
+from truemem.store.records import COLUMNS, VISIBLE, differences, to_cell, to_record, with_cells
 from truemem.text.times import format_time, parse_time
 
 #: The change number of events that came with an import. They happened in another store, and cannot be undone here.

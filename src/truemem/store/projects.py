@@ -6,6 +6,8 @@ from typing import NamedTuple
 from truemem.store.connection import Connection
 from truemem.text.times import format_time
 
+_EVERYWHERE = ""
+
 
 class KnownCheckout(NamedTuple):
     path: str
@@ -48,9 +50,6 @@ class Checkouts:
         )
         for table in ("checkouts", "pauses", "tombstones", "conversations", "blocks", "heard"):
             self._db.query(f"UPDATE OR REPLACE {table} SET project = ? WHERE project = ?", (new, old))
-
-
-_EVERYWHERE = ""
 
 
 class Pauses:

@@ -25,6 +25,13 @@ _AFRESH = (
     "DELETE FROM blocks",
     "DELETE FROM deliveries",
 )
+#: The others hold only what conversations were sent, which is sent again.
+_WITH_ROWID = ("memory_units", "history")
+_SMALL = ("facts", "tombstones", "sightings", "checkouts", "pauses", "conversations", "hosts")
+#: The search for readable rows beyond a damaged stretch takes ever longer steps, and ends after about 400,000 rows.
+_PROBES, _PROBES_PER_STEP = 20_000, 500
+_HEADER_BYTES = 100
+_PAGE_COUNT = slice(28, 32)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,15 +91,6 @@ def _copy_with_side_files(path: Path, target: Path) -> None:
         with suppress(FileNotFoundError):
             shutil.copyfile(f"{path}{suffix}", f"{target}{suffix}")
             Path(f"{target}{suffix}").chmod(0o600)
-
-
-#: The others hold only what conversations were sent, which is sent again.
-_WITH_ROWID = ("memory_units", "history")
-_SMALL = ("facts", "tombstones", "sightings", "checkouts", "pauses", "conversations", "hosts")
-#: The search for readable rows beyond a damaged stretch takes ever longer steps, and ends after about 400,000 rows.
-_PROBES, _PROBES_PER_STEP = 20_000, 500
-_HEADER_BYTES = 100
-_PAGE_COUNT = slice(28, 32)
 
 
 def _salvage(damaged: Path, sound: Connection) -> tuple[set[str], bool]:

@@ -6,8 +6,7 @@ from truemem.models import Document, Record
 from truemem.store.connection import Connection, Row, marks
 from truemem.store.conversations import LAPSED
 from truemem.store.migrations import ACTIVE, GROUP
-from truemem.store.records import VISIBLE
-from truemem.store.rows import COLUMNS, to_record, to_text
+from truemem.store.records import COLUMNS, VISIBLE, to_record, to_text
 from truemem.text.times import parse_time
 
 _SEARCHABLE = f"({ACTIVE} OR status = 'candidate')"
@@ -23,13 +22,16 @@ class Revisions:
         return self._db.value("SELECT max(revision) FROM revisions") or 0
 
     def revision(self) -> tuple[str, int]:
+        """The store's id and its last revision."""
         return self._store_id, self.latest()
 
     def documents(self) -> Iterator[Document]:
+        """Every active memory and candidate, oldest first."""
         query = f"SELECT {_DOCUMENT} FROM memory_units WHERE {_SEARCHABLE} AND id IS NOT NULL ORDER BY rowid"
         return map(_document, self._db.stream(query))
 
     def changes(self, since: int) -> list[tuple[str, Document | None]]:
+        """The present state of each memory changed after `since`, or None if it is no longer searchable."""
         rows = self._db.query(
             f"SELECT memory_id, {_DOCUMENT} FROM revisions LEFT JOIN memory_units ON id = memory_id AND {_SEARCHABLE}"
             " WHERE revision > ? ORDER BY revision",

@@ -32,19 +32,19 @@ class Header(_Fields, tag="truemem-export"):
     version: int
 
 
-class ProjectLine(_Fields, tag="project"):
+class ExportedProject(_Fields, tag="project"):
     name: Name
     path: Name
     remote: Name | None = None
     root_commit: Name | None = None
 
 
-class TombstoneLine(_Fields, tag="tombstone"):
+class ExportedTombstone(_Fields, tag="tombstone"):
     fingerprint: Annotated[str, Meta(pattern=r"\A[0-7][0-9a-f]{15}\Z")]
     project: Name | None = None
 
 
-class EventEntry(_Fields, kw_only=True):
+class ExportedEvent(_Fields, kw_only=True):
     action: EventAction
     at: Moment
     source: str
@@ -55,7 +55,7 @@ class EventEntry(_Fields, kw_only=True):
     undone: bool = False
 
 
-class MemoryLine(_Fields, tag="memory", kw_only=True):
+class ExportedMemory(_Fields, tag="memory", kw_only=True):
     """A Record without its strength, which follows from the rest and the clock."""
 
     id: Name
@@ -84,10 +84,10 @@ class MemoryLine(_Fields, tag="memory", kw_only=True):
     rivals: tuple[Name, ...] = ()
     overrides: tuple[Name, ...] = ()
     files: tuple[Name, ...] = ()
-    history: tuple[EventEntry, ...] = ()
+    history: tuple[ExportedEvent, ...] = ()
 
 
-Line = Header | ProjectLine | MemoryLine | TombstoneLine
+Line = Header | ExportedProject | ExportedMemory | ExportedTombstone
 _DECODER = msgspec.json.Decoder(Line)
 
 
@@ -108,17 +108,17 @@ def _lines(dump: Dump) -> Iterator[Line]:
     }
     yield Header(version=VERSION)
     for key in sorted(origins, key=names.__getitem__):
-        yield ProjectLine(name=names[key], **origins[key]._asdict())
+        yield ExportedProject(name=names[key], **origins[key]._asdict())
     for record in sorted(dump.records, key=lambda record: (record.created_at, record.id)):
         fields = record._replace(project=names.get(record.project), origin=names.get(record.origin))._asdict()
         del fields["strength"]
-        yield MemoryLine(**fields, history=tuple(_entry(event, record) for event in dump.events.get(record.id, ())))
+        yield ExportedMemory(**fields, history=tuple(_entry(event, record) for event in dump.events.get(record.id, ())))
     for name, digest in sorted((names.get(project, ""), digest) for digest, project in dump.tombstones):
-        yield TombstoneLine(fingerprint=f"{digest:016x}", project=name or None)
+        yield ExportedTombstone(fingerprint=f"{digest:016x}", project=name or None)
 
 
-def _entry(event: Event, record: Record) -> EventEntry:
-    return EventEntry(
+def _entry(event: Event, record: Record) -> ExportedEvent:
+    return ExportedEvent(
         action=EventAction(event.action),
         at=event.at,
         source=event.source,
@@ -135,17 +135,17 @@ def read_export(path: Path) -> Dump:
     parsed = [(number, _decode(path, number, line)) for number, line in enumerate(lines, 1) if line.strip()]
     if not any(isinstance(line, Header) for _, line in parsed):
         raise bad_line(path, 1, f"an export begins with {msgspec.json.encode(Header(version=VERSION)).decode()}")
-    dump, first = Dump(), dict[str, tuple[int, MemoryLine]]()
+    dump, first = Dump(), dict[str, tuple[int, ExportedMemory]]()
     dump.origins = {
-        p.name: ProjectOrigin(p.path, p.remote, p.root_commit) for _, p in parsed if isinstance(p, ProjectLine)
+        p.name: ProjectOrigin(p.path, p.remote, p.root_commit) for _, p in parsed if isinstance(p, ExportedProject)
     }
     for number, line in parsed:
         for name in (getattr(line, "project", None), getattr(line, "origin", None)):
             if name and name not in dump.origins:
                 raise bad_line(path, number, f"no project line has the name {name!r}")
-        if isinstance(line, TombstoneLine):
+        if isinstance(line, ExportedTombstone):
             dump.tombstones.append(Tombstone(int(line.fingerprint, 16), line.project))
-        elif isinstance(line, MemoryLine):
+        elif isinstance(line, ExportedMemory):
             earlier, other = first.setdefault(line.id, (number, line))
             if other != line:
                 raise bad_line(path, number, f"line {earlier} has the same id; keep one of the two")
@@ -170,7 +170,7 @@ def _decode(path: Path, number: int, line: str) -> Line:
     return decoded
 
 
-def _add_memory(dump: Dump, line: MemoryLine) -> None:
+def _add_memory(dump: Dump, line: ExportedMemory) -> None:
     fields = structs.asdict(line)
     fields |= {name: _stored(value) for name, value in fields.items() if isinstance(value, datetime)}
     del fields["history"]

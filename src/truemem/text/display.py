@@ -1,10 +1,13 @@
-"""Numbers, times and stored text as people are shown them."""
+"""Numbers, times and stored text as people and models are shown them."""
 
 import re
 from datetime import datetime
 
 # Control characters, and the marks that reorder text on screen.
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# A "<" stays only where it cannot begin a tag: a comment, an autolink, an arrow or a comparison.
+_TAG_START = re.compile(r"<(?!!--|https?://|[=-]| ?\d| (?!\s*truemem)[\w$][^<>\n]*+$)", re.MULTILINE | re.IGNORECASE)
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 def safe(text: str) -> str:
@@ -32,3 +35,8 @@ def when(moment: datetime) -> str:
         return f"{moment.astimezone():%Y-%m-%d %H:%M}"
     except (OverflowError, OSError, ValueError):
         return f"{moment:%Y-%m-%d %H:%M}"
+
+
+def escape(text: str) -> str:
+    """Stored text as a model reads it: unable to close our block or to pose as the host."""
+    return _TAG_START.sub("&lt;", _CONTROLS.sub(" ", text))

@@ -9,6 +9,7 @@ import threading
 import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from os.path import commonprefix
 from pathlib import Path
 
 import Stemmer
@@ -41,6 +42,10 @@ _ELISIONS = frozenset({"c", "d", "j", "l", "m", "n", "qu", "s", "t", "all", "dal
 
 # A stemmer keeps state between calls.
 _stemming = threading.Lock()
+#: A shorter stem, such as "run" for "running", is inside too many other words.
+_SHORTEST_STEM = 4
+_MAX_FRAGMENTS = 20
+_MARKS = re.compile("[\u0300-\u036f\u064b-\u065f]")
 
 
 def terms(text: str) -> list[str]:
@@ -154,3 +159,19 @@ def _stop_words() -> frozenset[str]:
 def _han_stop_words() -> re.Pattern[str]:
     words = (word for word in _stop_words() if "\u4e00" <= word[0] <= "\u9fff")
     return re.compile("|".join(sorted(words, key=len, reverse=True)))
+
+
+def folded(text: str) -> str:
+    """Text without case or accents, for matching a search while it is still being typed."""
+    return _MARKS.sub("", unicodedata.normalize("NFKD", text).casefold()).replace("ı", "i").replace("ł", "l")
+
+
+def fragments(query: str) -> tuple[str, ...]:
+    """What a folded text must hold, one for each word. "Deploying" asks for no more than "deploy"."""
+    return tuple(dict.fromkeys(map(_without_ending, folded(query).split()[:_MAX_FRAGMENTS])))
+
+
+def _without_ending(word: str) -> str:
+    stems = terms(word) if word.isascii() and word.isalpha() else []
+    shared = commonprefix([word, *stems])  # noqa: RUF071 - by character is what we want
+    return shared if len(shared) >= _SHORTEST_STEM else word

@@ -1,16 +1,168 @@
-"""The Textual application."""
+"""The Textual application, and what each key does in its main window."""
 
+import asyncio
 import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
 from textual.app import App
 from textual.binding import Binding, BindingType
 
-from truemem.cli.browse.backend import Backend
-from truemem.cli.browse.controls import Controls
+from truemem.cli.browse.backend import Actions, Backend, quoted, verbs_for
+from truemem.cli.browse.dialogs import ChoiceDialog, Editor, Help
+from truemem.cli.browse.keys import BINDINGS, typed_into
+from truemem.cli.browse.panes import Panes
 from truemem.cli.browse.theme import THEME
+from truemem.cli.browse.view import FILTERS, Tab
 from truemem.engine import Engine
+from truemem.errors import TrueMemError
+from truemem.models import Kind, Record
+from truemem.notes import Note
+from truemem.text.display import when
+
+_ZOOMED = "-zoomed"
+_SLOW_SECONDS = 0.3
+
+
+class Controls(Panes):
+    """The main window with its keys. A change is awaited, so that the next key acts on the list as it left it."""
+
+    BINDINGS: ClassVar[list[BindingType]] = BINDINGS
+
+    def __init__(self, backend: Backend, *, everywhere: bool) -> None:
+        super().__init__(backend, everywhere=everywhere)
+        self._actions = Actions(backend.engine)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "act":
+            return parameters[0] in verbs_for(self.rows.item)
+        if action == "filter":
+            return parameters[0] in FILTERS[self.view.tab]
+        typing = self.focused is self.search
+        if action == "zoom":
+            return not typing and bool(self.rows.keys) and parameters[0] != self.has_class(_ZOOMED)
+        if action in {"search", "leave_search"}:
+            return typing == (action == "leave_search")
+        return not (typing and action == "move" and parameters[1] == "all")
+
+    async def action_move(self, direction: int, unit: str) -> None:
+        zoomed = self.has_class(_ZOOMED)
+        pane = self.details if zoomed else self.rows
+        rows = direction * {"row": 1, "page": max(1, pane.size.height - 1), "all": 10**9}[unit]
+        if zoomed:
+            self.details.scroll_relative(y=rows, animate=False)
+        else:
+            self.rows.select(self.rows.cursor + rows)
+            await self.rows.read_rows()
+
+    async def action_tab(self, number: int) -> None:
+        self.action_zoom(False)
+        self.change_view(replace(self.view, tab=list(Tab)[number]))
+        await self.catch_up()
+
+    async def action_next_tab(self, step: int) -> None:
+        await self.action_tab((list(Tab).index(self.view.tab) + step) % len(Tab))
+
+    def action_search(self) -> None:
+        self.action_zoom(False)
+        self.set_focus(self.search)
+
+    def action_zoom(self, zoomed: bool) -> None:
+        self.set_class(zoomed, _ZOOMED)
+        self.refresh_bindings()
+
+    async def action_clear(self) -> None:
+        await self.action_leave_search(clear=True)
+
+    async def action_leave_search(self, clear: bool) -> None:
+        await typed_into(self.search)
+        if clear:
+            self.search.clear()
+        self.take_query()
+        self.set_focus(self.rows)
+        await self.catch_up()
+
+    def action_help(self) -> None:
+        self.app.push_screen(Help())
+
+    async def action_filter(self, name: str) -> None:
+        projects: list[str] = []
+        with suppress(TrueMemError):  # The list shows the same fault.
+            projects = await self.backend.call(self.backend.projects) if name == "project" else []
+        labels, options = zip(*self.view.options(name, projects), strict=True)
+
+        async def choose(number: int) -> None:
+            self.change_view(replace(self.view, chosen=options[number]))
+            await self.catch_up()
+
+        await self.app.push_screen(ChoiceDialog(name.title(), labels, choose, options.index(self.view.chosen)))
+
+    async def action_act(self, verb: str) -> None:
+        item, actions = self.rows.item, self._actions
+        if item and verb in {"pin", "unpin"}:
+            await self._change(partial(actions.switch_pin, item))
+        elif isinstance(item, Note):
+            await self._remove(item)
+        elif item and verb == "edit":
+            await self.app.push_screen(Editor(item, partial(self._save, item)))
+        elif item and verb == "scope":
+            await self._change(partial(actions.switch_scope, item, self._project_folder()))
+        elif item:
+            change = {"accept": actions.accept, "restore": actions.restore}.get(verb, actions.forget)
+            await self._change(partial(change, item))
+
+    async def action_undo(self) -> None:
+        item = self.rows.item
+        if self._actions.has_changes:
+            await self._change(self._actions.undo)
+            return
+        try:
+            event = await self.backend.call(partial(self._actions.last_change, item))
+        except TrueMemError as error:
+            self.message.fail(str(error))
+            return
+        question = (
+            f"{quoted(event.text)} was last changed on {when(event.at)}: {event.action} ({event.source})."
+            " Undo that, with whatever else changed with it? A backfill or an import is undone whole."
+        )
+        await self._confirm(question, "Undo it", partial(self._actions.undo_change, event.change))
+
+    async def _remove(self, note: Note) -> None:
+        if note.pinned:
+            self.message.fail(f"{quoted(note.name)} is pinned; unpin it with p first")
+        else:
+            question = f"Remove {quoted(note.name)} from the index? Its file stays, but u cannot undo this."
+            await self._confirm(question, "Remove it", partial(self._actions.remove, note))
+
+    async def _confirm(self, question: str, yes: str, change: Callable[[], str]) -> None:
+        async def answered(number: int) -> None:
+            if number == 0:
+                await self._change(change)
+
+        await self.app.push_screen(ChoiceDialog(question, [yes, "Keep it"], answered))
+
+    async def _save(self, record: Record, text: str | None, kind: Kind | None) -> None:
+        if text is not None or kind is not None:
+            self.message.tell(await self.backend.call(partial(self._actions.edit, record, text, kind)))
+            await self.reload()
+
+    async def _change(self, change: Callable[[], str]) -> None:
+        slow = asyncio.get_running_loop().call_later(_SLOW_SECONDS, self.message.tell, "Working…", "warning")
+        try:
+            self.message.tell(await self.backend.call(change))
+        except TrueMemError as error:
+            self.message.fail(str(error))
+        slow.cancel()
+        await self.reload(self._actions.take_undone())
+
+    def _project_folder(self) -> Path:
+        """Where a global memory goes: to the project that is shown, or else to the one that we are in."""
+        shown = self.view.chosen.project
+        return Path(shown) if shown else self.backend.folder
 
 
 class Browser(App[None]):

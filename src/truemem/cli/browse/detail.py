@@ -19,6 +19,11 @@ _MOST_CHARS = 20_000
 _MOST_LINES = 500
 _MOST_EVENTS = 50
 _STORES = {Store.STM: "short-term", Store.LTM: "long-term"}
+_WIDEST = 64
+_NAME_CELLS = 13
+_AXIS_CELLS = 5
+_CURVE_ROWS = 4
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
 def describe(detail: MemoryDetails | NoteDetail) -> RenderableType:
@@ -103,13 +108,6 @@ def _clipped(text: str, advice: str, style: str = "") -> Text:
     whole = text.strip()
     shown = "\n".join(whole[:_MOST_CHARS].split("\n")[:_MOST_LINES])
     return Text.assemble((safe(shown), style), ("" if shown == whole else f"\n… {advice}", MUTED))
-
-
-_WIDEST = 64
-_NAME_CELLS = 13
-_AXIS_CELLS = 5
-_CURVE_ROWS = 4
-_EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,11 @@ from truemem.notes import Note
 from truemem.text.display import one_line
 
 _MOST_KEPT = 50 * PAGE
+_KIND_CELLS = 11
+_LABEL_CELLS = 10
+#: In a list narrower than this, the text needs the room of the last column.
+_NARROW = 48
+_MOST_CHARS = 1000
 
 
 class ItemList(ScrollView, can_focus=True):
@@ -104,13 +109,6 @@ class ItemList(ScrollView, can_focus=True):
 
     def _read_soon(self) -> None:
         self.run_worker(self.read_rows, group="rows", exclusive=True)  # type: ignore[arg-type]
-
-
-_KIND_CELLS = 11
-_LABEL_CELLS = 10
-#: In a list narrower than this, the text needs the room of the last column.
-_NARROW = 48
-_MOST_CHARS = 1000
 
 
 def row(item: Item, width: int, sought: Sequence[str]) -> Text:

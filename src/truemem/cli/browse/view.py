@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from truemem.cli.browse.actions import quoted
+from truemem.cli.browse.backend import quoted
 from truemem.cli.browse.theme import project_name
 from truemem.models import Filters, Kind, Status
 

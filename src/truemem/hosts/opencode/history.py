@@ -11,7 +11,7 @@ import msgspec
 
 from truemem import paths
 from truemem.hosts.history import Content, ContentBlock, HistoryStats, text_of
-from truemem.hosts.opencode.protocol import SLASH_NAME
+from truemem.hosts.opencode.settings import SLASH_NAME
 from truemem.hosts.opencode.typed_text import Template, command_templates, typed_text
 from truemem.models import TypedMessage
 from truemem.store.foreign import ForeignDatabase, foreign_database

@@ -1,33 +1,52 @@
-"""Setting truemem up in OpenCode, and checking it. One installation serves versions 1 and 2."""
+"""Setting truemem's plugin up in OpenCode, and checking it. One installation serves versions 1 and 2."""
 
+import json
 import shutil
-import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from truemem import paths
 from truemem.errors import SettingsError, StoreError
-from truemem.files import decode_json, encode_json, read_settings_text
-from truemem.hosts.base import HistoryReader, HookDialect, InstallReport, finding
+from truemem.files import decode_json, read_settings_text
+from truemem.hosts.base import HistoryReader, HookDialect, InstallReport, finding, greet, own_command
 from truemem.hosts.health import Mark
 from truemem.hosts.opencode import history, settings
-from truemem.hosts.opencode.plugin import manifest_file, plugin_files, shim_file
 from truemem.hosts.opencode.presence import health, mismatch_advice, running_bridges
-from truemem.hosts.opencode.settings import TUI_ENTRY
+from truemem.hosts.opencode.settings import PROTOCOL, SLASH_NAME, TUI_ENTRY
 from truemem.hosts.settings_files import edit_settings, remove_file, remove_if_empty, revert_settings, write_file
+from truemem.hosts.slash import skill_text
+from truemem.hosts.tools import TOOLS
 from truemem.models import CheckStatus, Finding
 from truemem.store.foreign import foreign_database
 from truemem.text.display import count
+from truemem.text.front_matter import read_front_matter
+from truemem.version import __version__
 
+#: JSON spends at most six bytes on a character, so a message of this length fits in a request.
+_MAX_MESSAGE_CHARS = 2_000_000
+
+#: In milliseconds: a hook while the child starts, a hook after that, a tool or command, and a child that is silent.
+_DEADLINES = {"starting": 2000, "hook": 300, "asked": 12_000, "hung": 15_000}
+
+#: What the plugins say when they cannot reach us.
+_WORDING = {
+    "slow": "Memory did not answer in time, so the turn went on without it.",
+    "stopped": "The memory process stopped",
+    "hung": "it no longer answered",
+    "failed": "The memory plugin failed",
+    "unavailable": "Memory is not available.",
+    "advice": "Run `truemem doctor`.",
+}
 _REINSTALL = "Run: truemem install opencode"
 _UPGRADE = "Upgrade truemem and run: truemem install opencode. If that does not help, report your OpenCode version"
 _ROUND_TRIP_SECONDS = 20
-
 # Conversations that a person began after a given time, as each version stores them.
 _CONVERSATIONS = (
     "SELECT id FROM session s WHERE parent_id IS NULL AND time_created > ?1 AND EXISTS (SELECT 1 FROM message m"
@@ -35,6 +54,54 @@ _CONVERSATIONS = (
     "SELECT id FROM session_v2 s WHERE parent_id IS NULL AND time_created > ?1 AND EXISTS (SELECT 1 FROM"
     " session_message m WHERE m.session_id = s.id AND m.time_created > ?1 AND m.type = 'user')",
 )
+
+
+def shim_file() -> Path:
+    return paths.opencode_config_folder() / "plugins" / "truemem.js"
+
+
+def support_folder() -> Path:
+    """The folder beside the shim that holds the TUI plugin, the manifest that both read, and the skill."""
+    return paths.opencode_config_folder() / "plugins" / "truemem"
+
+
+def manifest_file() -> Path:
+    return support_folder() / "manifest.json"
+
+
+def plugin_files() -> dict[Path, bytes]:
+    """Each file with its content. The shim comes last, because OpenCode 2 loads it on sight and it reads the rest."""
+    package = resources.files("truemem.hosts.opencode")
+    return {
+        _skill_file(): skill_text().encode(),
+        manifest_file(): json.dumps(_manifest(), indent=2).encode() + b"\n",
+        support_folder() / "tui.js": (package / "tui.js").read_bytes(),
+        shim_file(): (package / "shim.js").read_bytes(),
+    }
+
+
+def _skill_file() -> Path:
+    return support_folder() / "skills" / "memory" / "SKILL.md"
+
+
+def _manifest() -> dict[str, Any]:
+    lines = skill_text().splitlines()
+    header = read_front_matter(lines)
+    skill = {key: header.get(key) for key in ("name", "description")}
+    body = "\n".join(lines[header.length :])
+    return {
+        "version": __version__,
+        "protocol": PROTOCOL,
+        "command": own_command(),
+        "deadlines": _DEADLINES,
+        "maxMessageChars": _MAX_MESSAGE_CHARS,
+        "permission": "memory_sensitive",
+        "slash": {"name": SLASH_NAME, "description": "list, pin, remove or save memories and notes; turn memory off"},
+        "picker": {"title": "Browse memories and notes", "slash": "truemem", "key": "ctrl+alt+m"},
+        "wording": _WORDING,
+        "tools": [{"name": tool.name, "description": tool.description, "schema": tool.schema} for tool in TOOLS],
+        "skill": {**skill, "path": str(_skill_file()), "content": body.strip()},
+    }
 
 
 class OpenCode:
@@ -121,27 +188,18 @@ def _check_round_trip() -> Finding:
     """Start the bridge as the shim does, and have it capture and search without saving anything."""
     try:
         manifest = decode_json(read_settings_text(manifest_file()), _Manifest)
-        requests = [{"id": 1, "op": "hello", "protocol": manifest.protocol}, {"id": 2, "op": "probe"}]
-        done = subprocess.run(
-            [*manifest.command, "bridge"],
-            input=b"".join(encode_json(request) + b"\n" for request in requests),
-            capture_output=True,
-            cwd=Path.home(),
-            timeout=_ROUND_TRIP_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        return _failed(f"the bridge did not answer within {_ROUND_TRIP_SECONDS} seconds", _REINSTALL)
-    except (OSError, SettingsError, ValueError) as error:
+    except (SettingsError, ValueError) as error:
         return _failed(f"the plugin cannot start the bridge: {error}", _REINSTALL)
-    for line in done.stdout.splitlines():
+    requests = [{"id": 1, "op": "hello", "protocol": manifest.protocol}, {"id": 2, "op": "probe"}]
+    lines, ending = greet([*manifest.command, "bridge"], requests, _ROUND_TRIP_SECONDS)
+    for line in lines:
         with suppress(ValueError):
             reply = decode_json(line, _BridgeReply)
             if reply.fault:
                 return _failed("the bridge answers with a fault", reply.fault)
             if reply.id == 2:
                 return _ok("the bridge starts and answers")
-    complaint = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"exit status {done.returncode}"
-    return _failed(f"the bridge stopped without answering: {complaint}", _REINSTALL)
+    return _failed(f"the plugin cannot start the bridge: {ending}", _REINSTALL)
 
 
 def _check_events() -> Finding:

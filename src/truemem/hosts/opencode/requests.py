@@ -1,9 +1,11 @@
-"""Carries out the shim's requests on the engine."""
+"""The requests that the shim sends to the bridge, and carrying them out. Fields that we do not know are ignored."""
 
 import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from truemem.capture import extract
 from truemem.context import render
@@ -11,22 +13,82 @@ from truemem.context.conversation import Conversation
 from truemem.engine import Engine
 from truemem.errors import InputError, TrueMemError
 from truemem.hosts.health import Mark
-from truemem.hosts.opencode import protocol
 from truemem.hosts.opencode.presence import Presence, health
+from truemem.hosts.opencode.settings import PROTOCOL, SLASH_NAME
 from truemem.hosts.opencode.typed_text import command_templates, typed_text
 from truemem.hosts.slash import CONSOLIDATE_AFTER_COMPACTION, run_slash
 from truemem.hosts.tools import call_tool, needs_approval
-from truemem.text.escape import escape
+from truemem.text.display import escape
 
+REINSTALL = "run `truemem install opencode` and restart OpenCode"
 Reply = dict[str, Any]
-
 #: Seconds that a tool or command waits for another writer. A prompt gives up much sooner by itself.
 _TIMEOUT = 3
 _SAMPLE = "We decided to keep the invoices in one table."
 _RELAY = (
     "The /memory command has been carried out; call no tool for it. If it is the user's last message, show its result:"
 )
-_SLASH = re.compile(rf"/{protocol.SLASH_NAME}(?:\s+(.*))?", re.DOTALL)
+_SLASH = re.compile(rf"/{SLASH_NAME}(?:\s+(.*))?", re.DOTALL)
+
+
+class _BridgeRequest(msgspec.Struct, tag_field="op", tag=str.lower):
+    pass
+
+
+class Hello(_BridgeRequest):
+    """The first line. Doctor sends it without a host."""
+
+    protocol: int
+    host: str | None = None
+    #: The host is OpenCode 2's background service.
+    service: bool = False
+
+
+class Probe(_BridgeRequest):
+    """Doctor's round trip."""
+
+
+class InConversation(_BridgeRequest, kw_only=True):
+    session: str
+    directory: str
+    subagent: bool = False
+    parent: str | None = None
+
+
+class Prompt(InConversation):
+    text: str
+    typed: bool = True
+
+
+class Standing(InConversation):
+    pass
+
+
+class Compact(InConversation):
+    pass
+
+
+class SlashCommand(InConversation, tag="command"):
+    """`/memory`, where the host lets it skip the model. `text` holds the arguments."""
+
+    text: str
+
+
+class ToolCall(InConversation, tag="tool"):
+    name: str
+    arguments: Any = None
+    approved: bool = False
+
+
+Request = Hello | Probe | Prompt | Standing | Compact | SlashCommand | ToolCall
+
+
+def parse_request(fields: dict[str, Any]) -> Request:
+    try:
+        request: Request = msgspec.convert(fields, Request)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise InputError(f"the plugin sent a request that this truemem does not know; {REINSTALL}") from error
+    return request
 
 
 class Handler:
@@ -41,31 +103,31 @@ class Handler:
         if self._refusal:
             raise InputError(self._refusal)
         try:
-            request = protocol.parse_request(fields)
+            request = parse_request(fields)
         except InputError:
             self._health.mark(Mark.MISUNDERSTOOD)
             raise
         self._stay_present()
         match request:
-            case protocol.Hello():
+            case Hello():
                 return self._hello(request)
-            case protocol.Probe():
+            case Probe():
                 self._warm_up()
                 return {}
         conversation = self._engine.conversation(
             request.session, project=request.directory, subagent=request.subagent, parent=request.parent
         )
         match request:
-            case protocol.Prompt():
+            case Prompt():
                 return self._prompt(conversation, request)
-            case protocol.Standing():
+            case Standing():
                 self._health.mark(Mark.ASKED)
                 return {"standing": conversation.standing()}
-            case protocol.Compact():
+            case Compact():
                 return self._compact(conversation, request)
-            case protocol.SlashCommand():
+            case SlashCommand():
                 return self._command(conversation, request.text)
-            case protocol.ToolCall():
+            case ToolCall():
                 return self._tool(conversation, request)
 
     def maintain(self) -> bool:
@@ -82,9 +144,9 @@ class Handler:
         if self._presence:
             self._presence.renew()
 
-    def _hello(self, request: protocol.Hello) -> Reply:
-        if request.protocol != protocol.PROTOCOL:
-            self._refusal = f"the plugin comes from another version of truemem; {protocol.REINSTALL}"
+    def _hello(self, request: Hello) -> Reply:
+        if request.protocol != PROTOCOL:
+            self._refusal = f"the plugin comes from another version of truemem; {REINSTALL}"
             raise InputError(self._refusal)
         if request.host:
             self._host = request.host
@@ -102,7 +164,7 @@ class Handler:
         extract(_SAMPLE)
         self._engine.search(_SAMPLE, limit=1)
 
-    def _prompt(self, conversation: Conversation, request: protocol.Prompt) -> Reply:
+    def _prompt(self, conversation: Conversation, request: Prompt) -> Reply:
         self._health.mark(Mark.HEARD)
         typed = self._typed(request)
         if command := _SLASH.fullmatch(typed):
@@ -113,14 +175,14 @@ class Handler:
         reply = {"standing": turn.standing, "addition": turn.addition}
         return reply | {"fault": " ".join(f"{notice}." for notice in turn.notices)} if turn.notices else reply
 
-    def _typed(self, request: protocol.Prompt) -> str:
+    def _typed(self, request: Prompt) -> str:
         if request.subagent or not request.typed:
             return ""
         # OpenCode 1 tells the shim which messages are expanded commands. OpenCode 2 does not.
         templates = [] if self._host == "opencode-1" else command_templates(Path(request.directory))
         return typed_text(request.text, templates)
 
-    def _compact(self, conversation: Conversation, request: protocol.Compact) -> Reply:
+    def _compact(self, conversation: Conversation, request: Compact) -> Reply:
         reply = {"standing": conversation.standing()}
         conversation.compacted()
         active = not (request.subagent or self._engine.paused(request.directory) or conversation.is_off)
@@ -138,7 +200,7 @@ class Handler:
             "needsModel": bool(reply.prompt),
         }
 
-    def _tool(self, conversation: Conversation, request: protocol.ToolCall) -> Reply:
+    def _tool(self, conversation: Conversation, request: ToolCall) -> Reply:
         arguments = {} if request.arguments is None else request.arguments
         reason = None if request.approved else needs_approval(request.name, arguments)
         if reason:

@@ -11,6 +11,9 @@ from truemem import paths
 from truemem.errors import SettingsError
 from truemem.jsonc import append_item, parse_jsonc, read_jsonc, remove_items
 
+#: Raise this, here and in shim.js, only for a change that an installed shim cannot survive.
+PROTOCOL = 1
+SLASH_NAME = "memory"
 CONFIG_NAMES = ("opencode.json", "opencode.jsonc", "config.json")
 #: OpenCode 2 finds the TUI plugin by itself; OpenCode 1 needs this entry.
 TUI_ENTRY = "./plugins/truemem/tui.js"

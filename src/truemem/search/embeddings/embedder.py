@@ -17,10 +17,9 @@ import msgspec
 
 from truemem.errors import InputError
 from truemem.files import private_folder, write_atomically
+from truemem.log import log
 from truemem.search.embeddings.model_files import find_weights, missing_extra, model_folder
 from truemem.search.embeddings.worker import Embedding, EmbedRequest, WorkerFault, WorkerReady, WorkerReply
-
-log = logging.getLogger("truemem")
 
 LOG_TAG = "[embeddings=true]"
 MAX_FAILURES = 3

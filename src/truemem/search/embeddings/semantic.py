@@ -13,8 +13,9 @@ from truemem.models import MAX_MEMORY_CHARS
 from truemem.search.embeddings.embedder import CircuitBreaker, Embedder
 from truemem.search.embeddings.vectors import Vectors, rows_of
 from truemem.search.embeddings.worker import Embedding
-from truemem.search.index import DocumentSource, Index, LiveIndex, text_key
+from truemem.search.index import Index, LiveIndex, text_key
 from truemem.search.postings import Array
+from truemem.store.revisions import Revisions
 
 _QUERY_SECONDS = 0.15
 _SLICE_SECONDS = 0.02
@@ -28,7 +29,7 @@ class SemanticSearch:
     def __init__(
         self,
         model: str,
-        source: DocumentSource,
+        source: Revisions,
         live: LiveIndex,
         *,
         folder: Path,
