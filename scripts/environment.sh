@@ -1,8 +1,11 @@
 # Sourced from the top of the checkout. Installs again only when pyproject.toml has changed.
-venv="$PWD/.cache/venv"
+# PYTHON names the interpreter, and VENV the folder of its environment.
+venv="${VENV:-$PWD/.cache/venv}"
+programs="$venv/bin"
+[[ $OSTYPE != msys* && $OSTYPE != cygwin* ]] || programs="$venv/Scripts"
 if ! cmp -s pyproject.toml "$venv/pyproject.toml"; then
-  python3 -m venv "$venv"
-  "$venv/bin/pip" install --quiet --disable-pip-version-check --editable '.[dev,embeddings,training]'
+  "${PYTHON:-python3}" -m venv "$venv"
+  "$programs/pip" install --quiet --disable-pip-version-check --editable '.[dev,embeddings,training]'
   cp pyproject.toml "$venv/pyproject.toml"
 fi
-export PATH="$venv/bin:$PATH"
+export PATH="$programs:$PATH"
