@@ -39,7 +39,7 @@ def _soak(place: Place, messages: list[str], name: str) -> list[float | None]:
         for number, message in enumerate(messages, 1):
             bridge.prompt(message, session=f"{name}{number // _PER_CONVERSATION}")
             if number % (_PROMPTS // _STEPS) == 0:
-                # The bridge does its upkeep when it is left alone.
+                # The bridge does its maintenance when it is left alone.
                 time.sleep(1)
                 peaks.append(bridge.peak_megabytes())
                 print(
@@ -56,7 +56,7 @@ def main() -> int:
         for round_ in range(3):
             first, *_, last = _soak(place, messages, f"round{round_}-")
             flat &= not (first and last) or last <= first * (1 + _FLAT)
-            # Months later, upkeep prunes the old conversations, and the next round reuses their space.
+            # Months later, maintenance prunes the old conversations, and the next round reuses their space.
             later = datetime.now(UTC) + timedelta(days=100)
             with TrueMem(place.home, clock=lambda later=later: later) as memory:
                 memory.sync()

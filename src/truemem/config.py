@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -61,10 +62,14 @@ def _one_of(*choices: str) -> Callable[[object], str]:
 
 class Option(NamedTuple):
     key: str
-    field: str
     variable: str | None
     parse: Callable[[object], Any]
     meaning: str
+
+    @property
+    def field(self) -> str:
+        """Its name in `Settings`."""
+        return re.sub("([A-Z])", r"_\1", self.key).lower()
 
     @property
     def default(self) -> Any:
@@ -74,40 +79,25 @@ class Option(NamedTuple):
 OPTIONS = (
     Option(
         "injectionMode",
-        "injection_mode",
         "TRUE_MEM_INJECTION_MODE",
         switch,
         "0: memories as of the conversation's start. 1: also recall on every prompt",
     ),
-    Option("subagentMode", "subagent_mode", "TRUE_MEM_SUBAGENT_MODE", switch, "1: sub-agents receive memory"),
+    Option("subagentMode", "TRUE_MEM_SUBAGENT_MODE", switch, "1: sub-agents receive memory"),
     Option(
         "embeddingsEnabled",
-        "embeddings_enabled",
         "TRUE_MEM_EMBEDDINGS",
         switch,
         "1: search by meaning as well as by words. Downloads the model once",
     ),
-    Option(
-        "maxMemories",
-        "max_memories",
-        "TRUE_MEM_MAX_MEMORIES",
-        _count,
-        "Memories sent for one prompt. 10 to 50 works well",
-    ),
-    Option("ranker", "ranker", None, _one_of("bm25", "jaccard"), "bm25, or jaccard for plain word overlap"),
-    Option("embeddingModel", "embedding_model", None, _name, "A Hugging Face name or a folder"),
-    Option(
-        "askAgent",
-        "ask_agent",
-        "TRUE_MEM_ASK_AGENT",
-        switch,
-        "1: point the agent at statements that may be worth keeping",
-    ),
-    Option("episodicDays", "episodic_days", None, _count, "Days that an episode lasts unless it comes up again"),
-    Option("toasts", "toasts", None, switch, "1: OpenCode shows a toast when something is remembered or replaced"),
+    Option("maxMemories", "TRUE_MEM_MAX_MEMORIES", _count, "Memories sent for one prompt. 10 to 50 works well"),
+    Option("ranker", None, _one_of("bm25", "jaccard"), "bm25, or jaccard for plain word overlap"),
+    Option("embeddingModel", None, _name, "A Hugging Face name or a folder"),
+    Option("askAgent", "TRUE_MEM_ASK_AGENT", switch, "1: point the agent at statements that may be worth keeping"),
+    Option("episodicDays", None, _count, "Days that an episode lasts unless it comes up again"),
+    Option("toasts", None, switch, "1: OpenCode shows a toast when something is remembered or replaced"),
     Option(
         "storageLocation",
-        "storage_location",
         "TRUE_MEM_STORAGE_LOCATION",
         _one_of("legacy", "opencode"),
         "Where memory.db is. legacy: ~/.true-mem. opencode: ~/.config/opencode/true-mem",

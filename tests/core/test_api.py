@@ -84,6 +84,42 @@ def test_a_secret_reaches_no_file_by_any_path(memory, home, project):
     assert files_holding(home, KEY[4:]) == []
 
 
+def test_a_memory_is_edited_pinned_and_unpinned_and_each_step_can_be_undone(project):
+    with TrueMem() as memory:
+        first = memory.remember("Never use var", project=project).memory
+        edited = memory.edit(first.id[:8], text="Never use eval", kind="preference")
+        assert (edited.id, edited.text, edited.kind) == (first.id, "Never use eval", "preference")
+        assert memory.pin(first.id).pinned
+        assert not memory.unpin(first.id).pinned
+        assert [[event.action for event in memory.undo()] for _ in range(3)] == [["unpinned"], ["pinned"], ["edited"]]
+        [kept] = memory.memories()
+        assert (kept.text, kept.kind, kept.pinned) == ("Never use var", "constraint", False)
+        memory.undo()
+        with pytest.raises(TrueMemError, match="nothing to undo"):
+            memory.undo()
+
+
+def test_project_scope_sends_a_memory_to_the_given_project_or_to_where_it_was_said(project, tmp_path):
+    with TrueMem() as memory:
+        said_there, other = (
+            memory.remember(text, project=project).memory for text in ("Never use var", "I prefer tea")
+        )
+        assert memory.edit(said_there.id, scope="project").project == str(project)
+        assert memory.edit(other.id, scope="project", project=tmp_path).project == str(tmp_path)
+        nowhere = memory.remember("Always sign commits").memory
+        with pytest.raises(TrueMemError, match="needs a project"):
+            memory.edit(nowhere.id, scope="project")
+        assert texts(memory.memories()) == ["Always sign commits"]
+
+
+def test_only_a_candidate_can_be_accepted(memory, project):
+    candidate = memory.conversation("s", project=project).remember("Never write documentation", None, None, None).memory
+    with TrueMem(clock=memory.now) as api:
+        assert api.accept(candidate.id).memory.status == "active"
+        with pytest.raises(TrueMemError, match="not a candidate"):
+            api.accept(candidate.id)
+
+
 def test_the_log_says_what_happened_and_not_what_was_said(memory, home, project):
     memory.observe("Never use the zebra library", project=project, session="s")
     log = (home / "plugin-debug.log").read_text()

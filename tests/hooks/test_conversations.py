@@ -48,6 +48,25 @@ def test_a_correction_follows_without_the_block_being_repeated(claude, memory, p
     assert RULE not in update
 
 
+def test_the_place_of_a_forgotten_memory_is_filled_without_repeating_the_others(claude, memory, project, monkeypatch):
+    monkeypatch.setenv("TRUE_MEM_MAX_MEMORIES", "3")
+    facts = [memory.remember(f"Queue q{n}x belongs to team t{n}y", project=project).memory for n in range(4)]
+    block = claude.start()
+    sent = [fact for fact in facts if fact.text in block]
+    memory.forget(sent[0].id)
+    update = claude.say("thanks")
+    assert [update.count(fact.text) for fact in facts] == [0 if fact == sent[1] else 1 for fact in facts]
+    assert claude.say("thanks") == ""
+
+
+def test_a_note_that_was_written_meanwhile_follows_a_correction(claude, memory):
+    rule = memory.remember(RULE).memory
+    claude.start()
+    memory.notes.write("Office VPN", "WireGuard", "how to connect")
+    memory.forget(rule.id)
+    assert claude.say("thanks").count("Office VPN") == 1
+
+
 def test_a_sub_agent_gets_the_block_and_recall_but_states_nothing(codex, memory, project, crowded):
     codex.start()
     agent = {"agent_id": "child", "agent_type": "default"}

@@ -11,10 +11,15 @@ from dataclasses import replace
 
 import pytest
 from support.hook_host import run_hook
+from support.plugin import eventually
 
 from truemem.hosts.base import own_command
 
 RULE = "Never push to main"
+STALLED = (
+    "import time, truemem.hosts.hook_events as events, truemem.hosts.hooks as hooks;"
+    "events.respond = lambda *_: time.sleep(60); hooks.DEADLINE_SECONDS = 0.5; hooks.main(['claude-code'])"
+)
 
 
 @pytest.mark.parametrize("arguments", [[], ["--nonsense"], ["vim"]])
@@ -55,6 +60,15 @@ def test_a_locked_store_still_gives_memory_and_loses_nothing(claude, memory, hom
     assert "Never use var." in [found.text for found in memory.memories()]
 
 
+def test_a_block_that_missed_the_start_waits_for_the_lock_and_is_sent_once(claude, memory, home):
+    memory.remember(RULE)
+    with closing(sqlite3.connect(home / "memory.db", isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        replies = [claude.say("hello"), claude.say("hello")]
+    replies += [claude.say("hello"), claude.say("hello")]
+    assert [reply.count(RULE) for reply in replies] == [0, 0, 1, 0]
+
+
 def test_a_corrupt_store_is_shown_once_and_the_block_follows_its_repair(claude, home):
     home.mkdir()
     (home / "memory.db").write_bytes(b"not a database" * 500)
@@ -72,18 +86,23 @@ def test_the_deadline_ends_a_hook_whose_input_never_does():
 
 def test_a_message_that_misses_the_deadline_is_saved_afterwards(claude, memory):
     memory.memories()
-    stalled = (
-        "import time, truemem.hosts.hook_events as events, truemem.hosts.hooks as hooks;"
-        "events.respond = lambda *_: time.sleep(60); hooks.DEADLINE_SECONDS = 0.5; hooks.main(['claude-code'])"
-    )
     event = claude.payload("UserPromptSubmit", prompt=f"{RULE}.")
-    done = subprocess.run([sys.executable, "-c", stalled], input=event, capture_output=True, check=True)
+    done = subprocess.run([sys.executable, "-c", STALLED], input=event, capture_output=True, check=True)
     assert b"took more than" in done.stdout
     for _ in range(300):
         if found := memory.memories():
             break
         time.sleep(0.1)
     assert [each.text for each in found] == [f"{RULE}."]
+
+
+def test_a_compaction_that_misses_the_deadline_is_made_good(claude, memory, project):
+    memory.remember(RULE)
+    claude.start()
+    event = claude.payload("SessionStart", source="compact")
+    subprocess.run([sys.executable, "-c", STALLED], input=event, capture_output=True, check=True)
+    eventually(lambda: not memory.conversation(claude.session, project=project).has_block(), "the catching up")
+    assert RULE in claude.say("hello")
 
 
 def test_a_hook_imports_neither_the_command_line_nor_the_sdk(claude):
