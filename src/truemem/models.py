@@ -7,6 +7,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
+from msgspec import Struct
+
 Clock = Callable[[], datetime]
 
 MAX_MEMORY_CHARS = 2000
@@ -176,8 +178,7 @@ class Filters:
     query: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True):
     """The result of one check by `truemem doctor`. Unless it is OK, the message ends with the next step."""
 
     #: A part of truemem, or a host.
@@ -186,8 +187,7 @@ class Finding:
     message: str
 
 
-@dataclass(frozen=True, slots=True)
-class HostActivity:
+class HostActivity(Struct, frozen=True):
     """When a host last passed on a message, had something captured, and received memory."""
 
     host: str

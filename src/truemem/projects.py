@@ -15,8 +15,7 @@ from truemem.errors import InputError, StoreError
 from truemem.files import file_stamp
 from truemem.paths import Folder
 from truemem.store.database import Database
-from truemem.store.dump import ProjectOrigin
-from truemem.store.projects import KnownCheckout
+from truemem.store.projects import KnownCheckout, ProjectOrigin
 
 _SECTION = re.compile(r'\s*\[\s*([\w.-]+)(?:\s+"(.*)")?\s*\]')
 _URL_KEY = re.compile(r'\s*url\s*=\s*"?([^"\r\n]*?)"?\s*(?:\s[#;].*)?$', re.IGNORECASE)

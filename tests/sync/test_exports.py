@@ -12,7 +12,8 @@ from support.true_mem_store import write_true_mem_store
 
 from truemem.engine import Engine
 from truemem.models import Event, EventAction, Kind, Record, Status, Store
-from truemem.store.dump import Dump, ProjectOrigin, Tombstone
+from truemem.store.dump import Dump, Tombstone
+from truemem.store.projects import ProjectOrigin
 from truemem.sync import json_lines
 
 FACT, RULE = "We decided to use SQLite", "Never push to main."

@@ -46,6 +46,10 @@ def echo_json(value: object) -> None:
 
 
 def _plain(value: object) -> object:
+    import msgspec
+
     if isinstance(value, datetime):
         return value.isoformat(timespec="seconds")
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.asdict(value)
     return asdict(value) if is_dataclass(value) and not isinstance(value, type) else str(value)

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
+
+from msgspec import Struct
 
 from truemem.arguments import as_text
 from truemem.config import Config
@@ -46,24 +47,22 @@ class EngineParts(Protocol):
     ) -> AbstractContextManager[Operation]: ...
 
 
-@dataclass(slots=True)
-class Turn:
+class Turn(Struct):
     """The answer to one prompt."""
 
     #: Empty while memory is paused or off, and where an append-only host has it already. None after a fault.
     standing: str | None = ""
     addition: str = ""
     #: Those in the block and in the addition.
-    memories: list[Record] = field(default_factory=list)
+    memories: list[Record] = []
     outcomes: Sequence[Outcome] = ()
     #: Faults, worded for the user.
-    notices: list[str] = field(default_factory=list)
+    notices: list[str] = []
     #: The fault that left the prompt without memory.
     error: StoreError | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Conversation:
+class Conversation(Struct, frozen=True):
     """A handle on a conversation whose state is in the store, so a host may make one for each event."""
 
     _engine: EngineParts

@@ -1,7 +1,8 @@
 """Working out what a conversation is to be sent next, and recording it in the store once it is."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from truemem.context import render
 from truemem.context.notes import NotesContext, notes_tokens
@@ -26,8 +27,7 @@ _MOST_RETRACTIONS = 12
 _CONTENDERS = 2
 
 
-@dataclass(slots=True)
-class Delivery:
+class Delivery(Struct):
     """What to send with one request, and what to record once it is sent."""
 
     block: Block
@@ -44,12 +44,12 @@ class Delivery:
     #: Nothing of an earlier block or addition is left in the conversation.
     afresh: bool = False
     #: Why each memory is in the block, if it was just built.
-    in_block: list[Choice] = field(default_factory=list)
+    in_block: list[Choice] = []
     #: None for a request that has no new prompt.
     addition: str | None = None
-    added: list[Choice] = field(default_factory=list)
+    added: list[Choice] = []
     #: The memories that this prompt recalls, sent now or earlier, with their relevance.
-    recalled: dict[str, float] = field(default_factory=dict)
+    recalled: dict[str, float] = {}
 
     @property
     def dropped(self) -> set[str]:

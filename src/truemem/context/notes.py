@@ -1,10 +1,9 @@
 """What a conversation is told about the notes: the index and rules once, then outside edits and relevant excerpts."""
 
 import zlib
-from dataclasses import dataclass
 from typing import Self
 
-import msgspec
+from msgspec import Struct
 
 from truemem.context.render import tokens
 from truemem.errors import StoreError
@@ -28,14 +27,13 @@ _USAGE = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class NoteHit:
+class NoteHit(Struct, frozen=True):
     name: str
     file: str
     excerpt: str
 
 
-class _SentNotes(msgspec.Struct, array_like=True):
+class _SentNotes(Struct, array_like=True):
     """What one conversation has been given, as digests. The store keeps it as `notes_state`."""
 
     rules: str = ""

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
@@ -22,7 +22,7 @@ from truemem.memories.spool import Message
 from truemem.memories.strength import CANDIDATE_LIFE
 from truemem.models import Statement, Status, TypedMessage
 from truemem.projects import Project
-from truemem.store.dump import ProjectOrigin
+from truemem.store.projects import ProjectOrigin
 from truemem.store.staging import Staging
 
 #: A prompt waits 150 ms for the lock, and asks for it every 4.
@@ -173,7 +173,7 @@ def _unseen(op: Operation, copies: list[Message], project: Project) -> list[Stat
 
 def _replay(op: Operation, copies: list[Message], project: Project, change: int | None) -> int | None:
     """Save what is new in a message. Returns the backfill's number in the history, once it has one."""
-    message = replace(copies[0], statements=_unseen(op, copies, project))
+    message = msgspec.structs.replace(copies[0], statements=_unseen(op, copies, project))
     if message.statements:
         change = change or _change_number(op)
         if message.session:

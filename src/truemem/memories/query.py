@@ -9,7 +9,6 @@ from truemem.memories.operation import Operation
 from truemem.memories.strength import LONGEST_LIFE_DAYS, by_usefulness, is_lapsed
 from truemem.models import MAX_MEMORY_CHARS, SHORT_ID_CHARS, Filters, Record, Status, fingerprint
 from truemem.redact import redact
-from truemem.text.terms import terms
 
 _SHORTEST_PREFIX = 4
 _MATCHES_LISTED = 8
@@ -45,6 +44,8 @@ def find_by_id(op: Operation, memory_id: str) -> Record:
 
 def match_name(op: Operation, name: str, *, any_status: bool = False) -> NameMatches:
     """Match a name against every id, and against the words of the memories that the project sees."""
+    from truemem.text.terms import terms
+
     wanted = _bare_id(name)
     if not wanted or len(name) > MAX_MEMORY_CHARS:
         return NameMatches([])

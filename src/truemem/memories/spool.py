@@ -4,9 +4,10 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+
+from msgspec import Struct
 
 from truemem import paths
 from truemem.errors import StoreBusyError, StoreError
@@ -15,8 +16,7 @@ from truemem.log import log
 from truemem.models import Statement
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(Struct, frozen=True):
     """What capture found in one message, already redacted."""
 
     statements: list[Statement]

@@ -6,7 +6,6 @@ writers first queue on a lock of the operating system, which dies with its holde
 """
 
 import os
-import platform
 import sys
 import time
 import zlib
@@ -55,6 +54,8 @@ else:
 @contextmanager
 def locked(folder: Path, *, timeout: float, queue_timeout: float = QUEUE_TIMEOUT) -> Iterator[None]:
     """Hold the folder's lock, waiting `timeout` seconds for another tool and `queue_timeout` for truemem."""
+    import platform
+
     path = folder / LOCK_FILE
     with _queued(folder, queue_timeout) as queued:
         # Not "truemem": 0.1.0 writes that, and queues on the folder itself, so its writer may well be alive.

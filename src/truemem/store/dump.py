@@ -11,16 +11,8 @@ from truemem.store.connection import Connection
 from truemem.store.foreign import foreign_database
 from truemem.store.history import History
 from truemem.store.migrations import format_version
-from truemem.store.projects import Checkouts, KnownCheckout
+from truemem.store.projects import Checkouts, KnownCheckout, ProjectOrigin
 from truemem.store.records import COLUMN_OF, to_record, to_text
-
-
-class ProjectOrigin(NamedTuple):
-    """Where a project was, and what tells its clones."""
-
-    path: str
-    remote: str | None = None
-    root_commit: str | None = None
 
 
 class Tombstone(NamedTuple):

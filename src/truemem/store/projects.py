@@ -16,6 +16,14 @@ class KnownCheckout(NamedTuple):
     root_commit: str | None
 
 
+class ProjectOrigin(NamedTuple):
+    """Where a project was, and what tells its clones."""
+
+    path: str
+    remote: str | None = None
+    root_commit: str | None = None
+
+
 class Checkouts:
     def __init__(self, db: Connection) -> None:
         self._db = db

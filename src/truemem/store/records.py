@@ -9,7 +9,6 @@ from typing import Any
 from truemem.models import Filters, Kind, Record, Status, Store, content_hash
 from truemem.store.connection import Connection, Row, marks
 from truemem.store.migrations import ACTIVE, GROUP
-from truemem.text.terms import folded, fragments
 from truemem.text.times import format_time, parse_time
 
 #: The column of each Record field, in the order of the fields.
@@ -272,8 +271,8 @@ class Records:
             conditions.append((VISIBLE, [filters.project]))
         if filters.kind:
             conditions.append(_has_kind(filters.kind))
-        if parts := fragments(filters.query):
-            conditions.append(_holds(self._db, parts))
+        if filters.query.strip():
+            conditions.append(_holds(self._db, filters.query))
         return " AND ".join(f"({sql})" for sql, _ in conditions), [cell for _, cells in conditions for cell in cells]
 
     def page(self, after: int, limit: int) -> list[tuple[int, Record]]:
@@ -325,8 +324,11 @@ def _has_kind(kind: Kind) -> tuple[str, list[object]]:
     return f"lower(classification) IN ({marks(names)})", names
 
 
-def _holds(db: Connection, parts: tuple[str, ...]) -> tuple[str, list[object]]:
-    """Each part is in the folded text. One part alone may also be the start of the id."""
+def _holds(db: Connection, query: str) -> tuple[str, list[object]]:
+    """The condition that part of each word is in the folded text, or that a lone word starts the id."""
+    from truemem.text.terms import folded, fragments
+
+    parts = fragments(query) or ("",)
 
     def holds_all(summary: object) -> bool:
         return all(map(folded(to_text(summary)).__contains__, parts))

@@ -11,8 +11,9 @@ from msgspec import Meta, Struct, structs
 
 from truemem.files import MEGABYTE, bad_line, read_lines
 from truemem.models import MAX_MEMORY_CHARS, Event, EventAction, Kind, Record, Status, Store
-from truemem.store.dump import Dump, ProjectOrigin, Tombstone
+from truemem.store.dump import Dump, Tombstone
 from truemem.store.history import ELSEWHERE
+from truemem.store.projects import ProjectOrigin
 from truemem.text.times import to_milliseconds
 
 VERSION = 1
