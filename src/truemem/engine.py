@@ -105,7 +105,9 @@ class Engine:
                 raise PausedError(paused)
             db, now = self._open(), self.now()
             projects, change = Projects(db, self._seen_branches), Change(db, now, self.source)
-            op = Operation(db, self.config, now, projects, None, change, self._transaction, self._load_searcher)
+            op = Operation(
+                db, self.config, now, self.now, projects, None, change, self._transaction, self._load_searcher
+            )
             if not paused:
                 self.recalls.flush(op, unless_in=keep_recalls_of)
                 self._drain(op, _DRAINED_AT_ONCE)

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BufferedIOBase
 from pathlib import Path
 from typing import IO, TypeVar
@@ -55,15 +55,42 @@ def file_stamp(path: Path) -> tuple[int, int, int] | None:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-def decode_json(data: bytes | str, shape: type[_T]) -> _T:
+def decode_json(data: bytes | str, shape: type[_T], *, lenient: bool = False) -> _T:
     """Read JSON as a value of that type. Anything else raises a `ValueError`.
 
-    The standard parser comes first, because msgspec's refuses the half surrogate pairs that JavaScript writes.
+    With `lenient`, a field or item of an unexpected type counts as absent, as a host may change its formats any day.
     """
+
+    def fits(value: object) -> bool:
+        try:
+            msgspec.convert(value, shape)
+        except ValueError:
+            return False
+        return True
+
     try:
-        return msgspec.convert(json.loads(data.decode("utf-8-sig") if isinstance(data, bytes) else data), shape)
-    except (msgspec.ValidationError, RecursionError) as error:
-        raise ValueError(str(error)) from error
+        # The standard parser, because msgspec's refuses the half surrogate pairs that JavaScript writes.
+        value = json.loads(data.decode("utf-8-sig") if isinstance(data, bytes) else data)
+        return msgspec.convert(_fitting(value, fits) if lenient else value, shape)
+    except RecursionError as error:
+        raise ValueError("too deeply nested") from error
+
+
+def _fitting(value: object, fits: Callable[[object], bool]) -> object:
+    """A value without those parts, at any depth, that keep it from fitting."""
+    if fits(value):
+        return value
+    if isinstance(value, dict) and fits({}):
+        kept = {}
+        for key, inner in value.items():
+            field = {key: _fitting(inner, lambda part: fits({key: part}))}  # noqa: B023 - it is called at once
+            if fits(field):
+                kept.update(field)
+        return kept
+    if isinstance(value, list) and fits([]):
+        items = (_fitting(item, lambda part: fits([part])) for item in value)
+        return [item for item in items if fits([item])]
+    return value
 
 
 def encode_json(value: object) -> bytes:

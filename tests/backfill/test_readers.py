@@ -177,6 +177,17 @@ def test_broken_lines_are_counted_and_the_rest_is_taken(project, monkeypatch):
     assert list(stored()) == [RULE]
 
 
+@pytest.mark.parametrize("odd", [None, False, 0, "text", [], [None], {"repository_url": 7}])
+def test_a_field_of_an_unexpected_type_costs_no_message(project, odd):
+    record = claude_record(Said(RULE, NOW), project, "s")
+    content = [odd, {"type": None}, {"type": "text", "text": RULE}]
+    record |= {"message": {"content": content}, "attachment": odd, "origin": odd, "forkedFrom": odd}
+    write_lines(histories.claude_folder(project) / "s.jsonl", [record])
+    header = codex_line("session_meta", NOW, id="s", cwd=str(project), git=odd, item=odd)
+    write_lines(histories.codex_file("s"), [header, codex_line("event_msg", NOW, type="user_message", message=RULE)])
+    assert typed("claude-code") == typed("codex") == [RULE]
+
+
 def test_a_history_in_an_unknown_form_is_reported_but_an_unused_one_is_not(project):
     write_lines(histories.claude_folder(project) / "unused.jsonl", [{"type": "file-history-snapshot"}])
     histories.opencode_1(project, "s", [])

@@ -128,6 +128,15 @@ def test_memory_off_neither_reads_nor_writes_in_that_conversation(host, memory, 
     assert RULE in host.say("hello")
 
 
+def test_resuming_with_memory_off_does_not_repeat_the_block(claude, memory):
+    memory.remember(RULE)
+    claude.start()
+    claude.say("/truemem off")
+    claude.start("resume")
+    claude.say("/truemem on")
+    assert claude.say("hello") == ""
+
+
 def test_text_after_the_command_is_saved_and_passed_on(claude, memory, project):
     output = claude.send("UserPromptSubmit", prompt="/truemem Never use var")
     assert "decision" not in output

@@ -11,7 +11,6 @@ from dataclasses import replace
 
 import pytest
 from support.hook_host import run_hook
-from support.plugin import eventually
 
 from truemem.hosts.base import own_command
 
@@ -60,13 +59,13 @@ def test_a_locked_store_still_gives_memory_and_loses_nothing(claude, memory, hom
     assert "Never use var." in [found.text for found in memory.memories()]
 
 
-def test_a_block_that_missed_the_start_waits_for_the_lock_and_is_sent_once(claude, memory, home):
+def test_a_block_that_cannot_be_recorded_is_sent_at_once_and_not_with_every_prompt(claude, memory, home):
     memory.remember(RULE)
     with closing(sqlite3.connect(home / "memory.db", isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
         replies = [claude.say("hello"), claude.say("hello")]
     replies += [claude.say("hello"), claude.say("hello")]
-    assert [reply.count(RULE) for reply in replies] == [0, 0, 1, 0]
+    assert [reply.count(RULE) for reply in replies] == [1, 0, 1, 0]
 
 
 def test_a_corrupt_store_is_shown_once_and_the_block_follows_its_repair(claude, home):
@@ -76,6 +75,22 @@ def test_a_corrupt_store_is_shown_once_and_the_block_follows_its_repair(claude, 
     assert claude.send("UserPromptSubmit", prompt=f"{RULE}.") == {}
     (home / "memory.db").unlink()
     assert RULE in claude.say("hello")
+
+
+def test_a_compaction_that_the_store_missed_is_made_good(claude, memory, home):
+    memory.remember(RULE)
+    memory.close()
+    claude.start()
+    sound = (home / "memory.db").read_bytes()
+    (home / "memory.db").write_bytes(b"not a database" * 500)
+    assert claude.start("compact") == ""
+    (home / "memory.db").write_bytes(sound)
+    assert [claude.say("hello").count(RULE) for _ in range(2)] == [1, 0]
+
+
+def test_a_field_of_an_unexpected_type_counts_as_absent(claude, memory):
+    claude.say(f"{RULE}.", agent_id=5, tool_name={}, **{"\ud83d": 1})
+    assert [found.text for found in memory.memories()] == [f"{RULE}."]
 
 
 def test_the_deadline_ends_a_hook_whose_input_never_does():
@@ -96,12 +111,11 @@ def test_a_message_that_misses_the_deadline_is_saved_afterwards(claude, memory):
     assert [each.text for each in found] == [f"{RULE}."]
 
 
-def test_a_compaction_that_misses_the_deadline_is_made_good(claude, memory, project):
+def test_a_compaction_that_misses_the_deadline_is_made_good(claude, memory):
     memory.remember(RULE)
     claude.start()
     event = claude.payload("SessionStart", source="compact")
     subprocess.run([sys.executable, "-c", STALLED], input=event, capture_output=True, check=True)
-    eventually(lambda: not memory.conversation(claude.session, project=project).has_block(), "the catching up")
     assert RULE in claude.say("hello")
 
 

@@ -1,4 +1,5 @@
-from datetime import UTC, datetime
+import itertools
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given
@@ -230,3 +231,12 @@ def test_claudes_notes_do_not_replace_the_users_own_rule(project):
     (folder / "tools.md").write_text("- I prefer pnpm over npm\n")
     truemem("import", folder)
     assert stored()["I prefer npm over pnpm"].rivals == (stored()["I prefer pnpm over npm"].id,)
+
+
+def test_imported_rules_keep_the_order_of_their_file(tmp_path, project):
+    rules = ["Never use var.", "Never push to main.", "Never commit secrets."]
+    (tmp_path / "rules.md").write_text("".join(f"- {rule}\n" for rule in rules))
+    ticks = (datetime(2026, 6, 1, tzinfo=UTC) + timedelta(milliseconds=n) for n in itertools.count())
+    with Engine(clock=lambda: next(ticks)) as engine:
+        engine.import_rules(read_rules(tmp_path / "rules.md")[0], str(project), None, by_agent=False, source="test")
+        assert sorted(rules, key=engine.export(project, markdown=True).decode().index) == rules

@@ -16,6 +16,8 @@ VALUES = st.text("ab:#'\"\\-é ").map(lambda text: " ".join(text.split()))
         ("---\nname: a\n---\nbody", 3),
         ("\n \n--- \r\n# a comment\r\nname: a\r\n---\r\n", 6),
         ("---\n---\nbody", 2),
+        ('---\n"odd key": a\nname: b\n---', 4),
+        ("---\n- Style: tabs\nNote: always\n---", 0),
         ("---\nname: a\nnever closed", 0),
         ("---\n- Never use var\nNote: or eval\n---", 0),
         ("---\n# A title\n---", 0),

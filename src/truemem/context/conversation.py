@@ -50,9 +50,11 @@ class EngineParts(Protocol):
 class Turn(Struct):
     """The answer to one prompt."""
 
-    #: Empty while memory is paused or off, and where an append-only host has it already. None after a fault.
+    #: Empty while memory is paused or off. None after a fault.
     standing: str | None = ""
     addition: str = ""
+    #: The store had no block for this conversation, and now has this one.
+    is_first_block: bool = False
     #: Those in the block and in the addition.
     memories: list[Record] = []
     outcomes: Sequence[Outcome] = ()
@@ -107,14 +109,9 @@ class Conversation(Struct, frozen=True):
                 return self._deliver(op, None).block.text
         return ""
 
-    def has_block(self) -> bool:
-        with suppress(PausedError), self._read() as op:
-            return op.db.conversations.block(self.session) is not None
-        return False
-
-    def compacted(self, *, even_if_paused: bool = False) -> None:
+    def compacted(self) -> None:
         """Note that what was sent is gone from the conversation, so that a new block is built and it is sent again."""
-        with suppress(PausedError), self._engine.read(self.project, allow_paused=even_if_paused) as op:
+        with suppress(PausedError), self._read() as op:
             op.db.conversations.drop_unsaved(self.session)
             with op.transaction(durable=False):
                 op.db.conversations.forget_sent(self.session)
@@ -208,10 +205,8 @@ class Conversation(Struct, frozen=True):
 
     def _answer(self, op: Operation, prompt: str, turn: Turn) -> None:
         delivery = self._deliver(op, prompt, [outcome.memory.id for outcome in turn.outcomes])
-        # A block that could not be recorded waits, or such a host would be sent it with every prompt.
-        if not self.traits.append_only or (delivery.former is None and not delivery.unsaved):
-            turn.standing = delivery.block.text
-        turn.addition = delivery.addition or ""
+        turn.standing, turn.addition = delivery.block.text, delivery.addition or ""
+        turn.is_first_block = delivery.former is None and not delivery.unsaved
         members = op.db.records.get_many(delivery.block.members)
         turn.memories = [op.current(members[id_]) for id_ in delivery.block.members if id_ in members]
         turn.memories += [choice.record for choice in delivery.added]

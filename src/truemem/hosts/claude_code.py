@@ -104,7 +104,7 @@ def typed_text(message: str) -> str:
 
 
 class _Origin(msgspec.Struct):
-    kind: str | None = "human"
+    kind: Any = "human"
 
 
 class _Authored(msgspec.Struct, rename="camel"):
@@ -114,18 +114,18 @@ class _Authored(msgspec.Struct, rename="camel"):
     is_sidechain: Any = None
     team_name: Any = None
     is_compact_summary: Any = None
-    origin: _Origin | str | None = None
+    origin: _Origin = msgspec.field(default_factory=_Origin)
 
     @property
     def by_person(self) -> bool:
         is_marked = self.is_meta or self.is_sidechain or self.team_name or self.is_compact_summary
-        return not is_marked and (not isinstance(self.origin, _Origin) or self.origin.kind == "human")
+        return not is_marked and self.origin.kind == "human"
 
 
 class _Attachment(_Authored):
     type: str = ""
     prompt: Content = None
-    command_mode: str | None = "prompt"
+    command_mode: Any = "prompt"
 
 
 class _TranscriptMessage(msgspec.Struct):
@@ -138,12 +138,12 @@ class _Fork(msgspec.Struct, rename="camel"):
 
 class _TranscriptLine(_Authored):
     type: str = ""
-    message: _TranscriptMessage | str | None = None
+    message: _TranscriptMessage | None = None
     attachment: _Attachment | None = None
     #: The name of a transcript's folder is a lossy form of this path.
     cwd: str | None = None
     session_id: str | None = None
-    forked_from: _Fork | str | None = None
+    forked_from: _Fork | None = None
     timestamp: str | float | None = None
 
 
@@ -153,7 +153,7 @@ def _read_transcript(path: Path, stats: HistoryStats) -> Iterator[TypedMessage]:
             stats.records -= 1
         attachment = line.attachment or _Attachment()
         if line.type == "user":
-            content = line.message.content if isinstance(line.message, _TranscriptMessage) else None
+            content = line.message.content if line.message else None
         else:
             # What is typed while the agent works is stored as an attachment.
             content = attachment.prompt if attachment.type == "queued_command" else None
@@ -164,7 +164,7 @@ def _read_transcript(path: Path, stats: HistoryStats) -> Iterator[TypedMessage]:
             stats.recognised += 1
             continue
         # A branch starts with copies of its parent's records.
-        parent = line.forked_from.session_id if isinstance(line.forked_from, _Fork) else None
+        parent = line.forked_from.session_id if line.forked_from else None
         session = parent or line.session_id or path.stem
         yield from stats.turn(typed_text(text_of(content)), line.cwd, session, line.timestamp)
 

@@ -103,20 +103,20 @@ class _Git(msgspec.Struct):
 
 class _Item(msgspec.Struct):
     type: str = ""
-    content: Content | dict[str, Any] = None
+    content: Content = None
 
 
 class _Payload(msgspec.Struct):
     """The fields that we read of a header, a turn's context or an event."""
 
     type: str = ""
-    id: str | int | None = None
+    id: str | None = None
     cwd: str | None = None
     source: Any = None
-    parent_thread_id: str | None = None
+    parent_thread_id: Any = None
     git: _Git | None = None
-    message: Content | dict[str, Any] = None
-    item: _Item | str | None = None
+    message: Content = None
+    item: _Item | None = None
 
     @property
     def remote(self) -> str | None:
@@ -133,12 +133,10 @@ class _Payload(msgspec.Struct):
 
     def user_message(self) -> str | None:
         if self.type == "user_message":
-            content = self.message
-        elif self.type == "item_completed" and isinstance(self.item, _Item) and self.item.type == "UserMessage":
-            content = self.item.content
-        else:
-            return None
-        return "" if isinstance(content, dict) else text_of(content)
+            return text_of(self.message)
+        if self.type == "item_completed" and self.item and self.item.type == "UserMessage":
+            return text_of(self.item.content)
+        return None
 
 
 class _RolloutLine(msgspec.Struct):

@@ -10,6 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from truemem import paths
@@ -72,18 +73,27 @@ class HealthRecord:
             with suppress(OSError):
                 (self.folder / mark).unlink()
 
-    def note_answer(self, conversation: str, faults: Sequence[str]) -> list[str]:
+    def note_answer(self, conversation: str, faults: Sequence[str], *, with_block: bool) -> list[str]:
         """Note that a conversation is being answered. Returns the faults that its user has not been shown yet."""
-        path = self._conversation_file(conversation)
-        try:
-            shown = decode_json(path.read_bytes(), list[int])
-        except (OSError, ValueError):
-            shown = []
+        had_block, shown = self._read_conversation(conversation)
         new = [fault for fault in dict.fromkeys(faults) if _digest(fault) not in shown]
-        self._write(path, encode_json([*shown, *map(_digest, new)]))
+        state = (had_block or with_block, [*shown, *map(_digest, new)])
+        self._write(self._conversation_file(conversation), encode_json(state))
         if faults:
             self.mark(Mark.FAULT, faults[0])
         return new
+
+    def got_block(self, conversation: str) -> bool:
+        """Whether a block has got through to the host. The store knows what is in it, but may miss a compaction."""
+        return self._read_conversation(conversation)[0]
+
+    def note_block_lost(self, conversation: str) -> None:
+        path, (_, shown) = self._conversation_file(conversation), self._read_conversation(conversation)
+        # Removing the file works during a pause too.
+        with suppress(OSError):
+            path.unlink()
+        if shown:
+            self._write(path, encode_json((False, shown)))
 
     def knows(self, conversation: str) -> bool:
         return self._conversation_file(conversation).exists()
@@ -104,6 +114,14 @@ class HealthRecord:
             with suppress(OSError):
                 if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
                     path.unlink()
+
+    def _read_conversation(self, conversation: str) -> tuple[bool, list[int]]:
+        """Whether it has a block, and digests of the faults that its user has been shown."""
+        try:
+            block, shown = decode_json(self._conversation_file(conversation).read_bytes(), tuple[Any, list[int]])
+        except (OSError, ValueError):
+            return False, []
+        return bool(block), shown
 
     def _conversation_file(self, conversation: str) -> Path:
         return self.folder / f"{quote(conversation, safe='')[:_NAME_CHARS]}-{_digest(conversation):08x}.json"

@@ -28,7 +28,7 @@ class ContentBlock(msgspec.Struct):
 
 
 #: The content of a message, in every host.
-Content = str | list[ContentBlock | str] | None
+Content = str | list[ContentBlock] | None
 
 
 @dataclass(slots=True)
@@ -50,7 +50,7 @@ class HistoryStats:
     def parse(self, data: object, shape: type[_T]) -> _T | None:
         """Decode one line or row, or count it as broken."""
         try:
-            record = decode_json(data if isinstance(data, bytes) else str(data), shape)
+            record = decode_json(data if isinstance(data, bytes) else str(data), shape, lenient=True)
         except ValueError:
             self.broken += 1
             return None
@@ -116,7 +116,7 @@ def _parsed(file: IO[bytes] | BufferedIOBase, shape: type[_T], stats: HistorySta
 def blocks_of(content: Content) -> list[ContentBlock]:
     if isinstance(content, str):
         return [ContentBlock("text", content)]
-    return [block for block in content or () if isinstance(block, ContentBlock)]
+    return content or []
 
 
 def text_of(content: Content) -> str:

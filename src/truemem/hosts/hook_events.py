@@ -18,55 +18,47 @@ _GUARDED_TOOLS = ("remember", "forget_memory")
 
 
 def respond(engine: Engine, dialect: HookDialect, event: HookEvent, health: HealthRecord) -> HookReply:
-    conversation = _conversation(engine, dialect, event)
-    if event.name == "PreToolUse":
-        return _before_tool(engine, dialect, conversation, event, health)
-    if event.name != "UserPromptSubmit":
-        return _start(conversation, event, health)
-    prompt, is_from_user = event.prompt or "", _is_from_user(event, health)
-    command = _COMMAND.fullmatch(prompt)
-    if command and is_from_user:
-        return _command(engine, conversation, command[1] or "")
-    typed = dialect.typed_text(prompt) if is_from_user else ""
-    # A command's arguments and an agent's task are worth a recall. The host's own notices are not.
-    is_task = not typed and (prompt.startswith("/") or not is_from_user)
-    turn = conversation.prompt(prompt if is_task else typed, typed=bool(typed))
-    return HookReply("\n".join(filter(None, (turn.standing, turn.addition))), faults=turn.notices)
-
-
-def catch_up(engine: Engine, dialect: HookDialect, event: HookEvent, health: HealthRecord) -> None:
-    """Do what must not be lost of an event whose hook ran out of time before it could answer."""
-    prompt = event.prompt or ""
-    if event.begins_history:
-        # The block never arrived, so the next prompt has to bring it.
-        _conversation(engine, dialect, event).compacted()
-    elif event.name == "UserPromptSubmit" and _is_from_user(event, health) and not _COMMAND.fullmatch(prompt):
-        engine.observe(dialect.typed_text(prompt), project=event.cwd, session=event.conversation)
-
-
-def _conversation(engine: Engine, dialect: HookDialect, event: HookEvent) -> Conversation:
-    return engine.conversation(
+    conversation = engine.conversation(
         event.conversation,
         project=event.cwd,
         subagent=bool(event.agent_id),
         parent=event.session_id if event.agent_id else None,
         traits=HostTraits(MAX_CONTEXT_BYTES, append_only=True, command=dialect.command),
     )
+    if event.name == "PreToolUse":
+        return _before_tool(engine, dialect, conversation, event, health)
+    prompt, is_from_user = event.prompt or "", _is_from_user(event, health)
+    command = _COMMAND.fullmatch(prompt)
+    if command and is_from_user:
+        return _command(engine, conversation, command[1] or "")
+    needs_block = not health.got_block(event.conversation)
+    if needs_block:
+        # A store that cannot be written may still be read. If not, the next step reports it.
+        with suppress(StoreError):
+            conversation.compacted()
+    if event.name != "UserPromptSubmit":
+        block = conversation.standing() if needs_block else ""
+        return HookReply(block, with_block=bool(block))
+    typed = typed_text(dialect, event, health)
+    # A command's arguments and an agent's task are worth a recall. The host's own notices are not.
+    is_task = not typed and (prompt.startswith("/") or not is_from_user)
+    turn = conversation.prompt(prompt if is_task else typed, typed=bool(typed))
+    with_block = "\n".join(filter(None, (turn.standing, turn.addition)))
+    # A block that has no room waits for the next prompt.
+    if turn.standing and (needs_block or turn.is_first_block) and len(with_block.encode()) <= MAX_CONTEXT_BYTES:
+        return HookReply(with_block, faults=turn.notices, with_block=True)
+    return HookReply(turn.addition, faults=turn.notices)
+
+
+def typed_text(dialect: HookDialect, event: HookEvent, health: HealthRecord) -> str:
+    """What a person typed in this event, unless it is our command."""
+    prompt = event.prompt or ""
+    return dialect.typed_text(prompt) if _is_from_user(event, health) and not _COMMAND.fullmatch(prompt) else ""
 
 
 def _is_from_user(event: HookEvent, health: HealthRecord) -> bool:
     """Whether a person wrote the prompt. One that the model scheduled for itself arrives just as if it were typed."""
     return not (event.agent_id or health.is_scheduled(event.prompt or ""))
-
-
-def _start(conversation: Conversation, event: HookEvent, health: HealthRecord) -> HookReply:
-    if not event.begins_history and conversation.has_block():
-        return HookReply()
-    # A store that cannot be written may still be read. If not, the next step reports it.
-    with suppress(StoreError):
-        # A conversation that is compacted during a pause must get its block again afterwards.
-        conversation.compacted(even_if_paused=event.begins_history and health.knows(event.conversation))
-    return HookReply(conversation.standing())
 
 
 def _command(engine: Engine, conversation: Conversation, arguments: str) -> HookReply:
@@ -83,8 +75,7 @@ def _command(engine: Engine, conversation: Conversation, arguments: str) -> Hook
 def _before_tool(
     engine: Engine, dialect: HookDialect, conversation: Conversation, event: HookEvent, health: HealthRecord
 ) -> HookReply:
-    tool = event.tool_name or ""
-    arguments = event.tool_input if isinstance(event.tool_input, dict) else {}
+    tool, arguments = event.tool_name or "", event.tool_input
     task = arguments.get("prompt")
     if tool in dialect.scheduling_tools:
         health.note_scheduled(str(task))

@@ -28,11 +28,11 @@ class HookEvent(msgspec.Struct, rename={"name": "hook_event_name"}):
     cwd: str = ""
     #: Set inside a sub-agent, where `session_id` is the parent's.
     agent_id: str | None = None
-    source: Any = None
+    source: str | None = None
     prompt: str | None = None
     tool_name: str | None = None
     tool_use_id: str | None = None
-    tool_input: Any = None
+    tool_input: dict[str, Any] = {}
 
     @property
     def conversation(self) -> str:
@@ -46,9 +46,9 @@ class HookEvent(msgspec.Struct, rename={"name": "hook_event_name"}):
 
 def parse_event(data: bytes) -> HookEvent:
     try:
-        event = decode_json(data.decode("utf-8-sig", errors="replace"), HookEvent)
-    except ValueError as error:
-        raise UnknownEventError(f"the event is not JSON of the expected form ({error})") from None
+        event = decode_json(data.decode("utf-8-sig", errors="replace"), HookEvent, lenient=True)
+    except ValueError:
+        raise UnknownEventError("the event is not a JSON object") from None
     if event.name not in EVENTS:
         raise UnknownEventError(f"the event {event.name[:40]!r} is unknown")
     lacks_prompt = event.name == "UserPromptSubmit" and event.prompt is None
@@ -57,6 +57,8 @@ def parse_event(data: bytes) -> HookEvent:
             raise UnknownEventError(f"{event.name} came without {name}")
     # JavaScript can send half of a surrogate pair, which is not text.
     event.cwd, event.prompt = as_text("cwd", event.cwd), as_text("prompt", event.prompt or "")
+    if event.name != "UserPromptSubmit":
+        event.prompt = None
     return event
 
 
@@ -70,6 +72,8 @@ class HookReply(NamedTuple):
     instead: str = ""
     #: New arguments for the tool.
     tool_input: dict[str, Any] | None = None
+    #: `context` holds the standing block.
+    with_block: bool = False
 
     def output(self, event: str, faults: Sequence[str]) -> dict[str, Any]:
         """The JSON to print. It has only keys with a value, since Codex rejects any that it does not expect."""

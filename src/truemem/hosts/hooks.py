@@ -67,6 +67,8 @@ class _HookRun:
         try:
             self._data = _read_input()
             self._event = event = parse_event(self._data)
+            if event.begins_history:
+                self._health.note_block_lost(event.conversation)
 
             from truemem.engine import Engine
             from truemem.hosts.hook_events import respond
@@ -97,7 +99,8 @@ class _HookRun:
         if not self._answered.acquire(blocking=False):
             return False
         event = self._event or HookEvent()
-        output = reply.output(event.name, self._health.note_answer(event.conversation, reply.faults))
+        faults = self._health.note_answer(event.conversation, reply.faults, with_block=reply.with_block)
+        output = reply.output(event.name, faults)
         if output:
             sys.stdout.buffer.write(encode_json(output) + b"\n")
             sys.stdout.buffer.flush()
@@ -131,14 +134,16 @@ def _read_input() -> bytes:
 
 
 def _catch_up(host: str, data: bytes) -> None:
-    """Finish the event of a hook that ran out of time, and save the search index, while the host goes on."""
+    """Save the message of a hook that ran out of time, and the search index, while the host goes on."""
     from truemem.engine import Engine
-    from truemem.hosts.hook_events import catch_up
+    from truemem.hosts.hook_events import typed_text
 
     dialect = get_host(host).hooks
     with Engine(source=host) as engine:
         if data and dialect:
-            catch_up(engine, dialect, parse_event(data), hook_health(engine.config, host))
+            event = parse_event(data)
+            if text := typed_text(dialect, event, hook_health(engine.config, host)):
+                engine.observe(text, project=event.cwd, session=event.conversation)
         engine.search("memory", limit=1)
         while engine.maintain():
             pass

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from truemem.config import Config, Settings
 from truemem.memories.strength import as_of, strength, with_rivals
-from truemem.models import Event, EventAction, Record, Status
+from truemem.models import Clock, Event, EventAction, Record, Status
 from truemem.projects import Project, Projects
 from truemem.store.database import Database
 
@@ -80,7 +80,9 @@ class Operation(NamedTuple):
 
     db: Database
     config: Config
+    #: When it began. Only work that must tell its steps apart in time asks the clock again.
     now: datetime
+    clock: Clock
     projects: Projects
     project: Project | None
     change: Change

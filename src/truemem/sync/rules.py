@@ -37,7 +37,9 @@ def import_rules(
             if status := _reason_to_skip(op, statement.text, key, session):
                 summary.count(status)
                 continue
-            change = op.new_change(source, at=min(rule.at or op.now, op.now), number=summary.change)
+            # Each has its own time, which keeps the order of the file.
+            now = op.clock()
+            change = op.new_change(source, at=min(rule.at or now, now), number=summary.change)
             summary.change = change.begin()
             outcome = save(op._replace(project=project, change=change), SaveRequest(statement, authority, late=True))
             op.db.fingerprints.mark_seen(session, statement.text, change.at, change=change.number, lasting=True)

@@ -21,7 +21,7 @@ class FrontMatter(NamedTuple):
     length: int = 0
 
     def get(self, key: str, *, anywhere: bool = False) -> str:
-        """A key's value, quoted or not, or "". With `anywhere`, it may be nested or in another letter case."""
+        """A key's value, quoted or not, or "". With `anywhere`, the last one counts, nested or in any letter case."""
         value = " ".join(" ".join(self.lines[self._span(key, anywhere)]).partition(":")[2].split())
         if len(value) > 1 and value[0] == value[-1] == "'":
             return value[1:-1].replace("''", "'")
@@ -38,7 +38,8 @@ class FrontMatter(NamedTuple):
 
     def _span(self, key: str, anywhere: bool) -> slice:
         """The key's line and the more indented ones that continue it, or the empty place at the end."""
-        for start, line in enumerate(self.lines):
+        numbered = list(enumerate(self.lines))
+        for start, line in reversed(numbered) if anywhere else numbered:
             found = _KEY.match(line)
             if found and (found[2].lower() if anywhere else found[1] + found[2]) == key:
                 end, indent = start + 1, len(found[1])
@@ -56,6 +57,7 @@ def read_front_matter(lines: Sequence[str]) -> FrontMatter:
         inner = list(lines[start + 1 : end])
         written = [line for line in inner if line.strip()]
         first = next((line for line in written if not line.startswith("#")), "")
-        if end is not None and (not written or _KEY.match(first)):
+        has_keys = any(map(_KEY.match, written)) and not first.lstrip().startswith(("- ", "* ")) and ":" in first
+        if end is not None and (has_keys or not written):
             return FrontMatter(inner, end + 1)
     return FrontMatter([])

@@ -35,9 +35,9 @@ class _StoredMessage(msgspec.Struct):
 
 
 class _StoredPart(ContentBlock):
-    synthetic: bool | None = None
-    ignored: bool | None = None
-    metadata: dict[str, Any] | None = None
+    synthetic: Any = None
+    ignored: Any = None
+    metadata: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
 def history_database() -> Path:
@@ -74,7 +74,7 @@ def _turns(db: ForeignDatabase, stats: HistoryStats) -> Iterator[TypedMessage]:
                 parts = (stats.parse(part, _StoredPart) for (part,) in db.query(_PARTS, (message_id,)))
                 written = [part for part in parts if part and not (part.synthetic or part.ignored)]
                 # Our plugin marks the commands that it sees expanded.
-                is_command = any((part.metadata or {}).get("truemem") == "template" for part in written)
+                is_command = any(part.metadata.get("truemem") == "template" for part in written)
                 yield from stats.turn("" if is_command else text_of([*written]), *place)
     if has_second:
         stats.records += db.value("SELECT count(*) FROM session_message")
