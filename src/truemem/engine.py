@@ -104,7 +104,7 @@ class Engine:
             if paused and not (allow_paused and self._has_store):
                 raise PausedError(paused)
             db, now = self._open(), self.now()
-            projects, change = Projects(db, self._seen_branches), Change(db, now, self.source)
+            projects, change = Projects(db, self._seen_branches), Change(db, now, self.source, at=now)
             op = Operation(
                 db, self.config, now, self.now, projects, None, change, self._transaction, self._load_searcher
             )

@@ -25,6 +25,9 @@ class Store(StrEnum):
     LTM = "ltm"
 
 
+DECAY_PER_DAY = {Store.STM: 0.05, Store.LTM: 0.01}
+
+
 class Kind(StrEnum):
     CONSTRAINT = "constraint"
     PREFERENCE = "preference"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from truemem.search.passages import PassageIndex
+from truemem.search.scoring import PassageIndex
 
 INVOICES = "Invoices are numbered without gaps"
 

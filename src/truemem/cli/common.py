@@ -6,14 +6,13 @@ from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+import msgspec
 
+from truemem.engine import Engine
+from truemem.errors import InputError
 from truemem.text.display import UNSAFE, safe
-
-if TYPE_CHECKING:
-    from truemem.engine import Engine
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 project_option = click.option(
@@ -27,13 +26,18 @@ all_option = click.option("--all", "everywhere", is_flag=True, help="Every proje
 
 
 @contextmanager
-def open_engine(source: str = "cli") -> Iterator["Engine"]:
-    from truemem.engine import Engine
-
+def open_engine(source: str = "cli") -> Iterator[Engine]:
     with Engine(source=source) as engine:
         for problem in engine.config.problems:
             warn(problem)
         yield engine
+
+
+def decode_input(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError("standard input is not UTF-8 text; save it as UTF-8") from error
 
 
 def warn(message: str) -> None:
@@ -46,8 +50,6 @@ def echo_json(value: object) -> None:
 
 
 def _plain(value: object) -> object:
-    import msgspec
-
     if isinstance(value, datetime):
         return value.isoformat(timespec="seconds")
     if isinstance(value, msgspec.Struct):

@@ -8,10 +8,11 @@ import click
 
 from truemem import capture
 from truemem.capture import Verdict
-from truemem.cli.common import echo_json, json_option
+from truemem.cli.common import decode_input, echo_json, json_option
 from truemem.cli.display import dim, heading
 from truemem.context import render
-from truemem.errors import InputError, PausedError
+from truemem.engine import Engine
+from truemem.errors import PausedError
 from truemem.models import Action, Outcome
 from truemem.text.display import safe
 
@@ -42,7 +43,7 @@ def explain(text: str, as_json: bool) -> None:
     Example:
       truemem explain "I prefer tabs over spaces. Can you fix the header?"
     """
-    verdicts = capture.explain(_standard_input() if text == "-" else text)
+    verdicts = capture.explain(decode_input(sys.stdin.buffer.read()) if text == "-" else text)
     if as_json:
         echo_json([_as_json(verdict) for verdict in verdicts])
         return
@@ -53,13 +54,6 @@ def explain(text: str, as_json: bool) -> None:
         click.echo(f"{'':9}  {verdict.layer}: {safe(verdict.reason)}")
         if kept := verdict.statement:
             click.echo(f"{'':9}  {kept.kind}, {kept.scope}, confidence {kept.confidence:.2f}: {safe(kept.text)}")
-
-
-def _standard_input() -> str:
-    try:
-        return sys.stdin.buffer.read().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError("Standard input is not UTF-8 text.") from error
 
 
 def _outcome(verdict: Verdict) -> str:
@@ -87,8 +81,6 @@ def demo() -> None:
     Example:
       truemem demo
     """
-    from truemem.engine import Engine
-
     with tempfile.TemporaryDirectory(prefix="truemem-demo-") as scratch:
         root = Path(scratch)
         (project := root / "shop").mkdir()

@@ -2,19 +2,15 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from truemem.cli.common import all_option, echo_json, json_option, open_engine, project_option
 from truemem.cli.display import dim, memory_json, memory_row, short, tell, where
+from truemem.engine import Engine
 from truemem.errors import InputError
 from truemem.models import Kind, Record, Scope, Status
 from truemem.text.display import one_line, when
-
-if TYPE_CHECKING:
-    from truemem.engine import Engine
-
 
 _kind_option = click.option(
     "--kind", type=click.Choice([kind.value for kind in Kind], case_sensitive=False), help="What sort of memory it is."
@@ -179,14 +175,14 @@ def review(accept: tuple[str, ...], reject: tuple[str, ...], project: Path, ever
                 memory_row(record)
 
 
-def _candidate(engine: "Engine", memory_id: str) -> Record:
+def _candidate(engine: Engine, memory_id: str) -> Record:
     record = engine.find(memory_id)
     if record.status is not Status.CANDIDATE:
         raise InputError(f"{record.short_id} is not a candidate: it is {record.status}. Nothing was changed")
     return record
 
 
-def _ask_about_each(engine: "Engine", waiting: list[Record]) -> None:
+def _ask_about_each(engine: Engine, waiting: list[Record]) -> None:
     for number, record in enumerate(waiting, 1):
         # Accepting one settles the others that say the same.
         if not engine.get_many([record.id]):

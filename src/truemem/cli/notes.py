@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import click
 
-from truemem.cli.common import echo_json, json_option, open_engine, warn
+from truemem.cli.common import decode_input, echo_json, json_option, open_engine, warn
 from truemem.errors import InputError
 from truemem.notes.topic import MAX_NOTE_BYTES, TOO_LARGE
 from truemem.text.display import safe
@@ -144,10 +144,7 @@ def _standard_input() -> str:
         data: bytes = stream.read(MAX_NOTE_BYTES + 1)
     if len(data) > MAX_NOTE_BYTES:
         raise InputError(TOO_LARGE)
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError("standard input is not UTF-8 text; save it as UTF-8") from error
+    return decode_input(data)
 
 
 def _echo(text: str) -> None:

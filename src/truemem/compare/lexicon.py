@@ -1,7 +1,6 @@
 """The word lists in words/, read when a text first needs them."""
 
 import re
-import threading
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-import Stemmer
+from truemem.text.terms import stem
 
 _FOLDER = Path(__file__).with_name("words")
 _ACCENTS = "(?<=[A-Za-z])[\u0300-\u036f]+|[\u064b-\u0655\u0640\u0670\u093c\u00ad\u200b-\u200f\ufeff\ud800-\udfff]"
@@ -18,9 +17,6 @@ _PLAIN = str.maketrans("ıłŁёЁ’ىةँ٠١٢٣٤٥٦٧٨٩०१२३४�
 _SHORTEST_ROOT = 3
 # "Settings" is a synonym of "config", and its stem "set" is not.
 _DERIVED = ("ing", "ings", "ed", "ely", "lly", "tly", "ity")
-
-# A stemmer keeps state between calls.
-_stemming = threading.Lock()
 
 
 class Marker(Enum):
@@ -191,25 +187,6 @@ def roles() -> Roles:
                 if "_" in name:
                     table.phrase_starts.add(name.partition("_")[0])
     return table
-
-
-def stem(word: str) -> str:
-    first = word[0]
-    if "а" <= first <= "я":
-        name = "russian"
-    elif "\u0621" <= first <= "\u064a":
-        name = "arabic"
-    elif "\u0900" <= first <= "\u097f":
-        name = "hindi"
-    else:
-        name = "english"
-    with _stemming:
-        return str(_stemmer(name).stemWord(word)) or word
-
-
-@cache
-def _stemmer(name: str) -> Stemmer.Stemmer:
-    return Stemmer.Stemmer(name, 0)
 
 
 @cache

@@ -1,23 +1,18 @@
 """`/memory`, for memories and notes alike. Only consolidating and saving free text need the model."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
-from typing import TYPE_CHECKING
 
+from truemem.context.conversation import Conversation
+from truemem.engine import Engine
 from truemem.errors import AmbiguousError, InputError, NotFoundError, TrueMemError
 from truemem.models import SHORT_ID_CHARS, Action, Memory, Status
 from truemem.notes import Note
 from truemem.notes.notebook import exact_matches, partial_matches, several_matches
 from truemem.redact import redact
 from truemem.text.display import escape, flags
-
-if TYPE_CHECKING:
-    from truemem.context.conversation import Conversation
-    from truemem.engine import Engine
 
 MAX_LISTED = 50
 

@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from truemem.arguments import as_text, optional_choice
 from truemem.context import render
+from truemem.context.conversation import Conversation
+from truemem.engine import Engine
 from truemem.errors import InputError, TrueMemError
 from truemem.log import log
 from truemem.models import Action, Kind, Memory, Outcome, Scope
 from truemem.redact import holds_personal_data, holds_secret
 from truemem.text.display import escape
-
-if TYPE_CHECKING:
-    from truemem.context.conversation import Conversation
-    from truemem.engine import Engine
 
 Arguments = Mapping[str, Any]
 _NOT_IN_EFFECT = (
@@ -42,13 +40,13 @@ class Tool:
     name: str
     description: str
     schema: dict[str, Any]
-    run: Callable[["Engine", "Conversation", Arguments], ToolResult]
+    run: Callable[[Engine, Conversation, Arguments], ToolResult]
     read_only: bool = False
     destructive: bool = False
     idempotent: bool = True
 
 
-def _remember(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
+def _remember(engine: Engine, conversation: Conversation, arguments: Arguments) -> ToolResult:
     # Models often fill an optional argument with an empty string.
     kind = optional_choice("kind", arguments.get("kind") or None, Kind)
     scope = optional_choice("scope", arguments.get("scope") or None, Scope)
@@ -59,7 +57,7 @@ def _remember(engine: "Engine", conversation: "Conversation", arguments: Argumen
     return remembered(conversation, outcome)
 
 
-def remembered(conversation: "Conversation", outcome: Outcome) -> ToolResult:
+def remembered(conversation: Conversation, outcome: Outcome) -> ToolResult:
     lines = conversation.lines([outcome.memory.id])
     where = "all projects" if outcome.memory.scope is Scope.GLOBAL else "this project"
     heading = f"{'Already remembered' if outcome.action is Action.REINFORCED else 'Remembered'} for {where}:"
@@ -67,7 +65,7 @@ def remembered(conversation: "Conversation", outcome: Outcome) -> ToolResult:
     return ToolResult("\n".join([heading, *map(str, lines), *replaced, *render.settling(lines)]))
 
 
-def _search(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
+def _search(engine: Engine, conversation: Conversation, arguments: Arguments) -> ToolResult:
     query, limit = _text(arguments, "query"), arguments.get("limit") or _DEFAULT_RESULTS
     if not str(limit).removesuffix(".0").isdecimal() or len(str(limit)) > 9:
         raise InputError("limit must be a whole number")
@@ -84,31 +82,31 @@ def _search(engine: "Engine", conversation: "Conversation", arguments: Arguments
     return ToolResult("\n".join(parts) or "No memory or note matches.")
 
 
-def _forget(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
+def _forget(engine: Engine, conversation: Conversation, arguments: Arguments) -> ToolResult:
     record = conversation.forget(_text(arguments, "target"))
     return ToolResult(f"Forgotten; disregard it from now on: {render.mention(record)}. `truemem undo` brings it back.")
 
 
-def _read(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
+def _read(engine: Engine, conversation: Conversation, arguments: Arguments) -> ToolResult:
     return ToolResult(engine.notes.read(_text(arguments, "topic")))
 
 
-def _write(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
+def _write(engine: Engine, conversation: Conversation, arguments: Arguments) -> ToolResult:
     topic, content, summary = (_text(arguments, name) for name in ("topic", "content", "summary"))
     return ToolResult(
         engine.notes.write(topic, content, summary, arguments.get("pin") or False, arguments.get("mode") or "append")
     )
 
 
-def _remove(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
+def _remove(engine: Engine, conversation: Conversation, arguments: Arguments) -> ToolResult:
     return ToolResult(engine.notes.remove(_text(arguments, "topic")))
 
 
-def _pin(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
+def _pin(engine: Engine, conversation: Conversation, arguments: Arguments) -> ToolResult:
     return ToolResult(engine.notes.pin(_text(arguments, "topic"), arguments.get("pin", "missing")))
 
 
-def _repair(engine: "Engine", conversation: "Conversation", arguments: Arguments) -> ToolResult:
+def _repair(engine: Engine, conversation: Conversation, arguments: Arguments) -> ToolResult:
     return ToolResult(engine.notes.repair())
 
 
@@ -190,7 +188,7 @@ def needs_approval(name: str, arguments: Arguments) -> str | None:
 
 
 def call_tool(
-    engine: "Engine", conversation: "Conversation", name: str, arguments: Arguments, *, approved: bool = False
+    engine: Engine, conversation: Conversation, name: str, arguments: Arguments, *, approved: bool = False
 ) -> ToolResult:
     """Run a tool. It never raises, since an error is something that the agent can act on."""
     try:

@@ -6,6 +6,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from msgspec import Struct
+
 from truemem.config import Config, Settings
 from truemem.memories.strength import as_of, strength, with_rivals
 from truemem.models import Clock, Event, EventAction, Record, Status
@@ -16,27 +18,17 @@ if TYPE_CHECKING:
     from truemem.search.searcher import Searcher
 
 
-class Change:
+class Change(Struct):
     """Writes to memories that are entered in the history under one number, and are undone together."""
 
-    def __init__(
-        self,
-        db: Database,
-        now: datetime,
-        source: str,
-        *,
-        session: str | None = None,
-        at: datetime | None = None,
-        number: int | None = None,
-    ) -> None:
-        self._db = db
-        self._now = now
-        self.source = source
-        self.session = session
-        #: When it was said, which is earlier than now for a message from the spool or a transcript.
-        self.at = at or now
-        #: None until something is written, unless it continues an earlier change.
-        self.number = number
+    _db: Database
+    _now: datetime
+    source: str
+    #: When it was said, which is earlier than now for a message from the spool or a transcript.
+    at: datetime
+    session: str | None = None
+    #: None until something is written, unless it continues an earlier change.
+    number: int | None = None
 
     def begin(self) -> int:
         """Give the change its number, if it has none yet, and return that."""
@@ -115,4 +107,4 @@ class Operation(NamedTuple):
         self, source: str, *, session: str | None = None, at: datetime | None = None, number: int | None = None
     ) -> Change:
         """A change other than the operation's own, such as that of a message from a transcript."""
-        return Change(self.db, self.now, source, session=session, at=at, number=number)
+        return Change(self.db, self.now, source, at or self.now, session, number)

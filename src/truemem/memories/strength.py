@@ -6,9 +6,8 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from truemem.models import Kind, Record, Statement, Status, Store
+from truemem.models import DECAY_PER_DAY, Kind, Record, Statement, Status, Store
 
-DECAY_PER_DAY = {Store.STM: 0.05, Store.LTM: 0.01}
 FADED_STRENGTH = 0.1
 CANDIDATE_LIFE = timedelta(days=30)
 _RECENCY_HALF_LIFE_DAYS = 7

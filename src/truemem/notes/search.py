@@ -11,7 +11,7 @@ from truemem.notes.index import IndexEntry
 from truemem.notes.topic import MAX_NOTE_BYTES
 
 if TYPE_CHECKING:
-    from truemem.search.passages import PassageIndex
+    from truemem.search.scoring import PassageIndex
 
 _PASSAGE_CHARS = 500
 # On more passages than this, a topic's name would look like a common word.
@@ -43,7 +43,7 @@ class TopicSearch:
         """The best passage of each matching topic, best topic first. `floor` is for a prompt, which cannot wait."""
         if not entries:
             return []
-        from truemem.search.passages import PassageIndex
+        from truemem.search.scoring import PassageIndex
 
         self._refresh(entries, folder)
         if floor and self._index is None and len(self._texts) > self._prompt_passages:

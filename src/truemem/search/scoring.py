@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from truemem.search.postings import Array, Postings
-from truemem.search.query import Part
+from truemem.search.query import Part, split_query
 from truemem.search.vocabulary import specificity, synonyms_of
+from truemem.text.terms import chunk_terms
 
 K1 = 0.9
 B = 0.4
@@ -37,6 +38,7 @@ _WORD = re.compile(r"\w+")
 
 #: Gives a mask of the slots that may be returned.
 Visible = Callable[[Array], Array]
+_MIN_POOL = 100
 
 
 class Matches(NamedTuple):
@@ -215,3 +217,24 @@ def _accumulate(postings: Postings, terms: list[_QueryTerm], visible: Visible, p
     best.sort()
     best = best[scores.take(best) > 0]
     return slots.take(best), scores.take(best), np.bincount(groups, proofs.take(order)).take(best)
+
+
+class PassageHit(NamedTuple):
+    #: The passage's place in the sequence that was indexed.
+    number: int
+    score: float
+    relevant: bool
+
+
+class PassageIndex:
+    """Ranks a few thousand texts held in memory, with the same scores and floor as memories."""
+
+    def __init__(self, passages: Sequence[str]) -> None:
+        self._postings = Postings.build(list(passages), chunk_terms)
+
+    def search(self, query: str, *, limit: int, floor: bool = False) -> list[PassageHit]:
+        """The best passages first. With `floor`, only those that are worth sending unasked."""
+        pool = max(_MIN_POOL, 4 * limit)
+        found = bm25(self._postings, split_query(query), lambda slots: np.ones(len(slots), bool), pool=pool)
+        hits = map(PassageHit, found.slots.tolist(), found.scores.tolist(), found.relevant.tolist())
+        return sorted((hit for hit in hits if hit.relevant or not floor), key=lambda hit: -hit.score)[: max(0, limit)]

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import product
 from typing import Any
 
-from truemem.models import Filters, Kind, Record, Status, Store, content_hash
+from truemem.models import DECAY_PER_DAY, Filters, Kind, Record, Status, Store, content_hash
 from truemem.store.connection import Connection, Row, marks
 from truemem.store.migrations import ACTIVE, GROUP
 from truemem.text.times import format_time, parse_time
@@ -25,7 +25,6 @@ COLUMNS = ", ".join(COLUMN_OF.values())
 KINDS = {kind.value: kind for kind in Kind} | {"bugfix": Kind.LEARNING, "pattern": Kind.PROCEDURAL}
 _STATUSES = {status.value: status for status in Status} | {"pinned": Status.ACTIVE, "established": Status.ACTIVE}
 VISIBLE = "(project_scope IS NULL OR project_scope = ?)"
-_DECAY_RATE = {Store.STM: 0.05, Store.LTM: 0.01}
 _GROUPS = range(3)
 _STRONGEST = f"{ACTIVE} AND project_scope IS ? AND {GROUP} = ? ORDER BY strength DESC, rowid DESC LIMIT ?"
 #: The pinned rows, and the strongest of two scopes in each group.
@@ -281,7 +280,7 @@ class Records:
         return [(row[0], to_record(row[1:])) for row in self._db.query(query, (after, limit))]
 
     def insert(self, record: Record) -> None:
-        cells = [*map(to_cell, record), content_hash(record.text), _DECAY_RATE[record.store], "[]", "[]", "[]"]
+        cells = [*map(to_cell, record), content_hash(record.text), DECAY_PER_DAY[record.store], "[]", "[]", "[]"]
         extra = "content_hash, decay_rate, source_event_ids, tags, associations"
         self._db.query(f"INSERT INTO memory_units ({COLUMNS}, {extra}) VALUES ({marks(cells)})", cells)
 
@@ -291,7 +290,7 @@ class Records:
         if "summary" in cells:
             cells["content_hash"] = content_hash(new.text)
         if "store" in cells:
-            cells["decay_rate"] = _DECAY_RATE[new.store]
+            cells["decay_rate"] = DECAY_PER_DAY[new.store]
         if "pinned" in cells or "status" in cells:
             cells |= {"status": new.status, "pinned": new.pinned}
         if "last_accessed_at" in cells or "frequency" in cells:

@@ -19,6 +19,10 @@ def one_line(text: str) -> str:
     return safe(re.sub(r"[ \t\r\n]+", " ", text).strip())
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def count(number: int, one: str, many: str = "") -> str:
     """A number with its noun, as in "2 memories"."""
     return f"{number:,} {one if number == 1 else many or one + 's'}"

@@ -40,6 +40,7 @@ _WORD = re.compile(r"[^\s!-\"$-&(-*,-/:-@\[-^`{-~'+#\x00-\x1f\x7f]+(?:'[A-Za-z]+
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _ELISIONS = frozenset({"c", "d", "j", "l", "m", "n", "qu", "s", "t", "all", "dall", "dell", "nell", "sull", "un"})
 
+_STEMMED_SCRIPTS = {"russian": ("а", "я"), "arabic": ("\u0621", "\u064a"), "hindi": ("\u0900", "\u097f")}
 # A stemmer keeps state between calls.
 _stemming = threading.Lock()
 #: A shorter stem, such as "run" for "running", is inside too many other words.
@@ -114,7 +115,7 @@ def _word_terms(word: str) -> Iterator[str]:
     for part in parts:
         folded = part.casefold()[:MAX_TERM_CHARS]
         if folded not in _stop_words() and (len(folded) > 1 or folded.isdigit()):
-            yield _stem(folded)
+            yield _search_stem(folded)
 
 
 def _grams(run: str, size: int) -> list[str]:
@@ -127,22 +128,18 @@ def _fold(text: str) -> str:
     return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
 
 
-def _stem(word: str) -> str:
-    first = word[0]
-    if word.isascii():
-        language = "english"
-    elif "а" <= first <= "я":
-        language = "russian"
-    elif "\u0621" <= first <= "\u064a":
-        language = "arabic"
-        # The stemmer removes the article, but not after "and".
-        word = word[1:] if word.startswith("وال") else word
-    elif "\u0900" <= first <= "\u097f":
-        language = "hindi"
-    else:
-        return word
+def stem(word: str) -> str:
+    """A word's stem, by the stemmer for its script. Any script without one of its own is taken for English."""
+    language = next((name for name, (first, last) in _STEMMED_SCRIPTS.items() if first <= word[0] <= last), "english")
     with _stemming:
         return str(_stemmer(language).stemWord(word)) or word
+
+
+def _search_stem(word: str) -> str:
+    if not (word.isascii() or any(first <= word[0] <= last for first, last in _STEMMED_SCRIPTS.values())):
+        return word
+    # The Arabic stemmer removes the article, but not after "and".
+    return stem(word[1:] if word.startswith("وال") else word)
 
 
 @cache

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from truemem.cli.common import all_option, project_option
+from truemem.engine import Engine
 from truemem.errors import InputError
 
 #: Seconds to wait for a locked store. Keys wait meanwhile, so it is short.
@@ -28,7 +29,6 @@ def browse(project: Path, everywhere: bool) -> None:
         raise InputError("browse needs a terminal; in a script or a pipe, use `truemem list` or `truemem search`")
 
     from truemem.cli.browse.app import Browser
-    from truemem.engine import Engine
 
     with Engine(source="browse", timeout=_TIMEOUT) as engine:
         browser = Browser(engine, project, everywhere=everywhere)

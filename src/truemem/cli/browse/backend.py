@@ -17,6 +17,7 @@ from truemem.errors import InputError, PausedError, StoreError
 from truemem.memories.history import MemoryDetails
 from truemem.models import Action, Event, EventAction, Filters, Kind, Record, Scope, Status
 from truemem.notes import Note
+from truemem.text.display import shortened
 from truemem.text.terms import folded, fragments
 
 Item = Record | Note
@@ -124,8 +125,7 @@ def verbs_for(item: Item | None) -> set[str]:
 
 
 def quoted(text: str) -> str:
-    line = " ".join(text.split())
-    return f"“{line if len(line) <= _QUOTED_CHARS else line[: _QUOTED_CHARS - 1] + '…'}”"
+    return f"“{shortened(' '.join(text.split()), _QUOTED_CHARS)}”"
 
 
 class Actions:

@@ -10,7 +10,7 @@ from truemem.errors import InputError, TrueMemError
 from truemem.hosts.opencode.presence import mismatch_advice, running_bridges
 from truemem.models import Event, EventAction, Record, Status
 from truemem.notes.api import note_title
-from truemem.text.display import flags
+from truemem.text.display import flags, shortened
 from truemem.version import __version__
 
 Json = dict[str, Any]
@@ -120,9 +120,9 @@ def _act_on_note(engine: Engine, verb: str, file: str) -> Json:
         return {"toast": _toast(f"Removed from the index; {_line(file)} stays on disk.", "success")}
     note, body = engine.notebook.open(file)
     if verb == "view":
-        lines = body.strip().splitlines()
+        lines = [shortened(line, _LINE_CHARS) for line in body.strip().splitlines()]
         more = ["... `truemem notes show` has the rest."] if len(lines) > _VIEWED_LINES else []
-        return {"title": _line(note_title(note)), "text": "\n".join([*map(_clip, lines[:_VIEWED_LINES]), *more])}
+        return {"title": _line(note_title(note)), "text": "\n".join([*lines[:_VIEWED_LINES], *more])}
     engine.notes.pin(file, verb == "pin")
     return {"toast": _toast(_line(f"{_DONE[verb]}: {note.name}"), "success")}
 
@@ -132,8 +132,4 @@ def _toast(message: str, variant: str) -> Json:
 
 
 def _line(text: str) -> str:
-    return _clip(" ".join(text.split()))
-
-
-def _clip(text: str) -> str:
-    return text if len(text) <= _LINE_CHARS else f"{text[: _LINE_CHARS - 1]}…"
+    return shortened(" ".join(text.split()), _LINE_CHARS)
