@@ -88,6 +88,16 @@ def test_a_compaction_that_the_store_missed_is_made_good(claude, memory, home):
     assert [claude.say("hello").count(RULE) for _ in range(2)] == [1, 0]
 
 
+def test_a_block_that_the_host_stopped_listening_for_is_sent_again(claude, memory):
+    memory.remember(RULE)
+    command = [*own_command(), "hook", "claude-code"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hook:
+        hook.stdout.close()
+        hook.stdin.write(claude.payload("SessionStart", source="startup"))
+    assert hook.returncode == 0
+    assert RULE in claude.say("hello")
+
+
 def test_a_field_of_an_unexpected_type_counts_as_absent(claude, memory):
     claude.say(f"{RULE}.", agent_id=5, tool_name={}, **{"\ud83d": 1})
     assert [found.text for found in memory.memories()] == [f"{RULE}."]

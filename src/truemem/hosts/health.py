@@ -73,15 +73,18 @@ class HealthRecord:
             with suppress(OSError):
                 (self.folder / mark).unlink()
 
-    def note_answer(self, conversation: str, faults: Sequence[str], *, with_block: bool) -> list[str]:
-        """Note that a conversation is being answered. Returns the faults that its user has not been shown yet."""
+    def unshown(self, conversation: str, faults: Sequence[str]) -> list[str]:
+        """Those of the faults that a conversation's user has not been shown yet."""
+        shown = self._read_conversation(conversation)[1] if faults else []
+        return [fault for fault in dict.fromkeys(faults) if _digest(fault) not in shown]
+
+    def note_answer(self, conversation: str, faults: Sequence[str], *, with_block: bool) -> None:
+        """Note that a conversation has had its answer."""
         had_block, shown = self._read_conversation(conversation)
-        new = [fault for fault in dict.fromkeys(faults) if _digest(fault) not in shown]
-        state = (had_block or with_block, [*shown, *map(_digest, new)])
+        state = (had_block or with_block, sorted({*shown, *map(_digest, faults)}))
         self._write(self._conversation_file(conversation), encode_json(state))
         if faults:
             self.mark(Mark.FAULT, faults[0])
-        return new
 
     def got_block(self, conversation: str) -> bool:
         """Whether a block has got through to the host. The store knows what is in it, but may miss a compaction."""

@@ -99,11 +99,12 @@ class _HookRun:
         if not self._answered.acquire(blocking=False):
             return False
         event = self._event or HookEvent()
-        faults = self._health.note_answer(event.conversation, reply.faults, with_block=reply.with_block)
-        output = reply.output(event.name, faults)
+        output = reply.output(event.name, self._health.unshown(event.conversation, reply.faults))
         if output:
             sys.stdout.buffer.write(encode_json(output) + b"\n")
             sys.stdout.buffer.flush()
+        # Only now, so that a block which could not be written to the host is sent again.
+        self._health.note_answer(event.conversation, reply.faults, with_block=reply.with_block)
         return True
 
     def _hand_over(self, event: bytes) -> None:
