@@ -71,7 +71,12 @@ def decode_json(data: bytes | str, shape: type[_T], *, lenient: bool = False) ->
     try:
         # The standard parser, because msgspec's refuses the half surrogate pairs that JavaScript writes.
         value = json.loads(data.decode("utf-8-sig") if isinstance(data, bytes) else data)
-        return msgspec.convert(_fitting(value, fits) if lenient else value, shape)
+        try:
+            return msgspec.convert(value, shape)
+        except ValueError:
+            if not lenient:
+                raise
+        return msgspec.convert(_fitting(value, fits), shape)
     except RecursionError as error:
         raise ValueError("too deeply nested") from error
 

@@ -113,9 +113,9 @@ def _word_terms(word: str) -> Iterator[str]:
         # The scraps of "k8s", "v2" or a hash mean nothing alone.
         parts = [*(part for part in parts if len(part) > 1 and not part.isdigit()), "".join(parts)]
     for part in parts:
-        folded = part.casefold()[:MAX_TERM_CHARS]
-        if folded not in _stop_words() and (len(folded) > 1 or folded.isdigit()):
-            yield _search_stem(folded)
+        lower = part.casefold()[:MAX_TERM_CHARS]
+        if lower not in _stop_words() and (len(lower) > 1 or lower.isdigit()):
+            yield _search_stem(lower)
 
 
 def _grams(run: str, size: int) -> list[str]:
@@ -130,16 +130,24 @@ def _fold(text: str) -> str:
 
 def stem(word: str) -> str:
     """A word's stem, by the stemmer for its script. Any script without one of its own is taken for English."""
-    language = next((name for name, (first, last) in _STEMMED_SCRIPTS.items() if first <= word[0] <= last), "english")
-    with _stemming:
-        return str(_stemmer(language).stemWord(word)) or word
+    return _stem_in(_language_of(word) or "english", word)
 
 
 def _search_stem(word: str) -> str:
-    if not (word.isascii() or any(first <= word[0] <= last for first, last in _STEMMED_SCRIPTS.values())):
+    language = "english" if word.isascii() else _language_of(word)
+    if language is None:
         return word
     # The Arabic stemmer removes the article, but not after "and".
-    return stem(word[1:] if word.startswith("وال") else word)
+    return _stem_in(language, word[1:] if word.startswith("وال") else word)
+
+
+def _language_of(word: str) -> str | None:
+    return next((name for name, (first, last) in _STEMMED_SCRIPTS.items() if first <= word[0] <= last), None)
+
+
+def _stem_in(language: str, word: str) -> str:
+    with _stemming:
+        return str(_stemmer(language).stemWord(word)) or word
 
 
 @cache
