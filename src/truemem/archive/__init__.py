@@ -1,0 +1,1 @@
+"""The archive: a searchable record of past conversations, from every host."""
