@@ -1,0 +1,1 @@
+"""The places through which machines exchange their changes."""
