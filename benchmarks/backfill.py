@@ -37,7 +37,7 @@ def report():
     print(time.process_time(), int(peak) / 1024)
 
 atexit.register(report)
-cli(["backfill", "--yes"])
+cli(sys.argv[1:])
 """
 
 
@@ -55,7 +55,7 @@ def write_history(home: Path, messages: int) -> None:
     lasting = [text for label, text in sentences if label != "skip"]
     pick, step = random.Random(0), timedelta(days=365) / messages
     start = datetime.now(UTC) - timedelta(days=365)
-    answer = json.dumps({"type": "assistant", "message": {"content": [{"type": "text", "text": "word " * 400}]}})
+    answer = {"type": "assistant", "message": {"content": [{"type": "text", "text": "word " * 400}]}}
     folder = home / ".claude" / "projects" / "benchmark"
     folder.mkdir(parents=True)
     for first in range(0, messages, _PER_CONVERSATION):
@@ -64,17 +64,25 @@ def write_history(home: Path, messages: int) -> None:
             for number in range(first, first + _PER_CONVERSATION):
                 text = " ".join(pick.sample(chatter, 2) + pick.sample(lasting, number % 10 == 0))
                 record = {"type": "user", "timestamp": (start + number * step).isoformat(), **place}
-                print(json.dumps(record | {"message": {"role": "user", "content": text}}), answer, sep="\n", file=file)
+                print(json.dumps(record | {"message": {"role": "user", "content": text}}), file=file)
+                print(json.dumps(record | answer), file=file)
 
 
-def run_backfill(home: Path) -> Run:
+def run_command(home: Path, *arguments: str, show_progress: bool = False) -> tuple[float, float, float]:
+    """Run truemem in a home. Returns its seconds, its processor seconds and its peak megabytes."""
     outside = ("TRUE_MEM_", "XDG_", "OPENCODE_", "CLAUDE_", "CODEX_")
     env = {name: value for name, value in os.environ.items() if not name.startswith(outside)}
     env |= {"HOME": str(home), "USERPROFILE": str(home)}
     start = time.perf_counter()
-    done = subprocess.run([sys.executable, "-c", _CHILD], env=env, capture_output=True, text=True, check=True)
+    command, errors = [sys.executable, "-c", _CHILD, *arguments], None if show_progress else subprocess.DEVNULL
+    done = subprocess.run(command, env=env, stdout=subprocess.PIPE, stderr=errors, text=True, check=True)
     seconds = time.perf_counter() - start
     processor_seconds, megabytes = map(float, done.stdout.splitlines()[-1].split())
+    return seconds, processor_seconds, megabytes
+
+
+def run_backfill(home: Path) -> Run:
+    seconds, processor_seconds, megabytes = run_command(home, "backfill", "--yes")
     with closing(sqlite3.connect(home / ".true-mem" / "memory.db")) as db:
         return Run(seconds, processor_seconds, megabytes, db.execute("SELECT count(*) FROM memory_units").fetchone()[0])
 

@@ -38,6 +38,11 @@ class Bridge:
         reply = self._ask(op="prompt", session=session, directory=str(self._place.project), text=text)
         return str(reply["addition"])
 
+    def before_tool(self, name: str, session: str, **arguments: str) -> bool:
+        """Whether the call is held."""
+        folder = str(self._place.project)
+        return bool(self._ask(op="before", session=session, directory=folder, name=name, arguments=arguments)["hold"])
+
     def peak_megabytes(self) -> float | None:
         """Only Linux tells a child's peak apart from its parent's."""
         status = Path(f"/proc/{self._process.pid}/status")

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 ROOT = Path(__file__).resolve().parents[1]
 #: Results are the top this many.
 LIMIT = 20
+_VARIABLES = ("TRUE_MEM_", "OPENCODE_", "OCL_", "CLAUDE_", "CODEX_", "GEMINI_", "XDG_DATA_")
 
 
 class Texts:
@@ -43,7 +44,7 @@ class Place(NamedTuple):
 
 def isolate(scratch: str) -> None:
     """Keep the user's own settings and notes out of a run."""
-    for name in [name for name in os.environ if name.startswith(("TRUE_MEM_", "OPENCODE_", "OCL_"))]:
+    for name in [name for name in os.environ if name.startswith(_VARIABLES)]:
         del os.environ[name]
     os.environ["XDG_CONFIG_HOME"] = scratch
 

@@ -5,7 +5,7 @@ programs="$venv/bin"
 [[ $OSTYPE != msys* && $OSTYPE != cygwin* ]] || programs="$venv/Scripts"
 if ! cmp -s pyproject.toml "$venv/pyproject.toml"; then
   "${PYTHON:-python3}" -m venv "$venv"
-  "$programs/pip" install --quiet --disable-pip-version-check --editable '.[dev,embeddings,training]'
+  "$programs/pip" install --quiet --disable-pip-version-check --editable '.[dev,embeddings,postgres,training]'
   cp pyproject.toml "$venv/pyproject.toml"
 fi
 export PATH="$programs:$PATH"

@@ -35,7 +35,8 @@ def test_commands_and_hosts_open_no_operation_or_transaction():
 
 def test_the_libraries_that_are_imported_are_those_that_are_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    required = [*project["dependencies"], *project["optional-dependencies"]["embeddings"]]
+    extras = project["optional-dependencies"]
+    required = [*project["dependencies"], *extras["embeddings"], *extras["postgres"]]
     declared = {normalised(re.match(r"[\w.-]+", requirement)[0]) for requirement in required}
     imported = set()
     for _, node in nodes(SOURCE):

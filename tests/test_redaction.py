@@ -1,10 +1,14 @@
 """Secrets are assembled from pieces here, so that scanners do not take this file for a leak."""
 
+import random
+import string
+import time
+
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from truemem.redact import holds_personal_data, holds_secret, redact
+from truemem.redact import holds_personal_data, holds_random_value, holds_secret, redact
 
 RANDOM = "q7Zr2LmX9v" + "B4nK8sT1wY" + "6cH3dF5gJ0" + "pA2eU7iO4x"
 HEX = "9f86d081884c7d65" + "9a2feaa0c55ad015"
@@ -151,6 +155,9 @@ def test_a_key_is_known_by_its_form(key):
         ("ŞİFREM {}", PASSWORD),
         ("mongodb://app:{}@db/shop", "p@ss:w0rd"),
         ("TOKEN={} make", HEX * 20),
+        ("Authorization: Bearer {}", "123e4567-e89b-12d3-a456-426614174000"),
+        ("pw is {}", "hunter2"),
+        ("The passphrase is {}.", "purple monkey dish washer"),
     ],
 )
 def test_only_the_secret_is_removed(place, secret):
@@ -181,6 +188,11 @@ def test_talk_about_secrets_is_left_alone(text):
         ("a <private>b <private>c</private> d</private> e", "a e"),
         ("<private>all of it</private>", ""),
         ("ssh -i <private-key> box", "ssh -i <private-key> box"),
+        ("my salary is<private>high", "my salary is"),
+        ("Use tabs <Private>never closed", "Use tabs"),
+        ("a<Private>b</Private> c", "a c"),
+        ("Use Box<Private> here <private>b</private> c", "Use Box<Private> here c"),
+        ("Use Box<Private> here <private>never closed", "Use Box<Private> here"),
     ],
 )
 def test_private_text_is_dropped(text, kept):
@@ -344,3 +356,127 @@ def test_a_pin_is_a_secret_unless_it_is_on_a_board():
 )
 def test_everyday_names_spare_what_is_no_secret(text):
     assert redact(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Use Box<Private> for the sealed trait.",
+        "Call new::<Private>() first",
+        "ssh -i <private key> box",
+        "Wrap it in `<private>` tags",
+    ],
+)
+def test_code_that_resembles_a_private_tag_is_kept(text):
+    assert redact(text) == text
+
+
+HINTED = [
+    "Remember this: log in to the dashboard as admin with {}",
+    "{} is what I use to sign in",
+    "Need the password? It is ({}), I think.",
+    "auth=('svc', '{}')",
+    "sqlcmd -U sa -P {}",
+    "tar-like -p{} dump",
+    "bob:{}@db.internal:5432",
+    "Server=db;pw={};Encrypt=true",
+    "https://hooks.acme.test/in/{}",
+    "Accedi come ospite con {}",
+    "Inicia sesión con {}",
+    "Connecte-toi avec {}",
+    "Melde dich mit {} an",
+    "Pode logar com {}",
+    "Inloggen kan met {}",
+    "Zaloguj się przez {}",
+    "{} ile giriş yap",
+    "Для входа используй {}",
+    "{}でログインする",
+    "用{}登录后台",
+    "{}로 로그인하세요",
+    "سجل الدخول باستخدام {}",
+    "{} से लॉगिन करें",
+]
+NAMES = [
+    "OAuth2PasswordBearer",
+    "Ec2InstanceMetadataCredentials",
+    "TLS_AES_256_GCM_SHA384",
+    "PBKDF2-SHA512",
+    "x86_64-unknown-linux-gnu",
+    "5.0.0-beta.19",
+    "2026-03-02T09:07:01Z",
+    "~/.ssh/id_ed25519_work",
+    "LoginFormV2.tsx",
+    "$DEPLOY_TOKEN2",
+    "^[A-Za-z0-9]{12,}$",
+    "4be91c07",
+    "123e4567-e89b-12d3-a456-426614174000",
+    f"commit {HEX}9a2feaa0",
+    f"[the plan](https://docs.acme.test/d/{RANDOM}/edit)",
+    f"request id {RANDOM[:16]}",
+]
+
+
+def generated(alphabet, count):
+    rng = random.Random(alphabet)
+    return ["".join(rng.choices(alphabet, k=rng.randint(12, 24))) for _ in range(count)]
+
+
+@pytest.mark.parametrize("place", HINTED)
+def test_a_random_value_near_any_hint_is_removed(place):
+    assert redact(place.format(RANDOM[:12])) == place.format("[REDACTED]")
+
+
+@pytest.mark.parametrize(
+    "alphabet",
+    [
+        string.ascii_letters + string.digits,
+        string.ascii_letters + string.digits + "!#$%&*+-_^",
+        string.ascii_lowercase + string.digits,
+        string.ascii_uppercase + string.digits,
+    ],
+)
+def test_nearly_every_generated_password_is_removed_or_else_noticed(alphabet):
+    values = generated(alphabet, 300)
+    removed = [value for value in values if value[3:-3] not in redact(f"Sign in as ops, using {value} for now")]
+    noticed = [value for value in values if holds_random_value(f"Always use {value} on staging")]
+    assert len(removed) >= 0.96 * len(values)
+    assert len(noticed) >= 0.85 * len(values)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_name_is_not_random_even_near_a_hint(name):
+    text = f"The login test needs {name} now"
+    assert redact(text) == text
+    assert not holds_random_value(text)
+
+
+def test_a_random_value_with_no_hint_stays_but_is_noticed():
+    text = f"Always use {RANDOM[:12]} on staging"
+    assert redact(text) == text
+    assert holds_random_value(text)
+    assert not holds_random_value(redact(f"Always log in with {RANDOM[:12]}"))
+
+
+def test_a_hint_does_not_reach_across_a_paragraph():
+    text = f"Fix the login page. {'Then tidy up a little. ' * 5}The sample is {RANDOM[:12]}"
+    assert redact(text) == text
+
+
+def test_redacting_any_mixture_twice_changes_nothing():
+    rng = random.Random(1)
+    pieces = [*PIECES, *HINTED, *NAMES, PASSWORD, HEX, PEM, "Box<Private>", *generated(RANDOM, 20)]
+    for _ in range(500):
+        once = redact(rng.choice(("", " ")).join(rng.choices(pieces, k=rng.randint(2, 12))))
+        assert redact(once) == once
+        assert not holds_secret(once)
+
+
+@pytest.mark.parametrize("unit", [f"{RANDOM[:9]} ", f"key {HEX} ", "ab://", "a/b/", "aB1:", "x<Private>", "Ab-", "*"])
+def test_time_grows_in_line_with_the_text(unit):
+    def seconds(size):
+        text = "login " + unit * (size // len(unit))
+        start = time.process_time()
+        holds_random_value(redact(text))
+        return time.process_time() - start
+
+    assert seconds(64_000) < 24 * seconds(8_000) + 0.1

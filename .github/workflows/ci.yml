@@ -30,5 +30,7 @@ jobs:
           node-version: "20"
       - if: runner.os == 'Linux'
         run: bash .ci/run
+      - if: runner.os == 'macOS'
+        run: brew install postgresql@17 && echo "$(brew --prefix postgresql@17)/bin" >> "$GITHUB_PATH"
       - if: runner.os != 'Linux'
-        run: scripts/test -m "not opencode"
+        run: scripts/test -m "not opencode and not hosts"

@@ -14,9 +14,9 @@ def main() -> None:
 
         bridge.main()
     elif words[:1] == ["hook"] and not wants_help:
-        from truemem.hosts import hooks
+        from truemem.hosts import quick_hook
 
-        hooks.main(words[1:])
+        quick_hook.main(words[1:])
     else:
         from truemem.cli.main import cli
 

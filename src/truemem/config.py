@@ -14,6 +14,7 @@ from truemem import paths
 from truemem.errors import InputError, SettingsError, StoreError
 from truemem.files import file_stamp, private_folder, read_settings_text, write_atomically
 from truemem.jsonc import parse_jsonc, read_jsonc, set_value
+from truemem.text.addresses import PASSWORD_ADVICE, without_password
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,14 @@ class Settings:
     ranker: str = "bm25"
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
     ask_agent: int = 1
+    review_all: int = 0
+    guards: int = 1
+    archive: int = 0
+    archive_days: int = 0
+    reflect_with: str = ""
+    reflect_daily_tokens: int = 30_000
+    reflect_timeout: int = 300
+    remote: str = ""
     episodic_days: int = 7
     toasts: int = 1
     storage_location: str = "legacy"
@@ -44,9 +53,28 @@ def _count(value: object) -> int:
     return int(digits)
 
 
+def _count_or_zero(value: object) -> int:
+    try:
+        return 0 if str(value).strip() == "0" else _count(value)
+    except InputError:
+        raise InputError("must be a whole number, 0 or more") from None
+
+
 def _name(value: object) -> str:
     if not isinstance(value, str) or not value.strip():
         raise InputError("must be a name or a folder, in quotes")
+    return value.strip()
+
+
+def _command(value: object) -> str:
+    if not isinstance(value, str) or "\0" in value:
+        raise InputError('must be "host", a command in quotes, or "" for none')
+    return "host" if value.strip().lower() == "host" else value.strip()
+
+
+def _address(value: object) -> str:
+    if not isinstance(value, str) or not value.isprintable() or value.strip().startswith("-"):
+        raise InputError('must be an address in quotes, or "" for none')
     return value.strip()
 
 
@@ -90,12 +118,25 @@ OPTIONS = (
         switch,
         "1: search by meaning as well as by words. Downloads the model once",
     ),
-    Option("maxMemories", "TRUE_MEM_MAX_MEMORIES", _count, "Memories sent for one prompt. 10 to 50 works well"),
+    Option("maxMemories", "TRUE_MEM_MAX_MEMORIES", _count, "Memories in the standing block. 10 to 50 works well"),
     Option("ranker", None, _one_of("bm25", "jaccard"), "bm25, or jaccard for plain word overlap"),
     Option("embeddingModel", None, _name, "A Hugging Face name or a folder"),
     Option("askAgent", "TRUE_MEM_ASK_AGENT", switch, "1: point the agent at statements that may be worth keeping"),
+    Option("reviewAll", None, switch, "1: nothing takes effect unless you ask for it or accept it in review"),
+    Option("guards", "TRUE_MEM_GUARDS", switch, "0: tool calls get advice, and are never held"),
+    Option("archive", "TRUE_MEM_ARCHIVE", switch, "1: keep and search your past conversations with every agent"),
+    Option("archiveDays", None, _count_or_zero, "Days that the archive keeps a conversation. 0: for ever"),
+    Option(
+        "reflectWith",
+        "TRUE_MEM_REFLECT_WITH",
+        _command,
+        "The model that reads what you typed: host, or a command. Empty: no model is ever asked",
+    ),
+    Option("reflectDailyTokens", None, _count_or_zero, "Tokens a day for reflecting in the background. 0: never"),
+    Option("reflectTimeout", None, _count, "Seconds to wait for that model's reply"),
+    Option("remote", "TRUE_MEM_REMOTE", _address, "A git or postgresql:// address to sync with. Empty: none"),
     Option("episodicDays", None, _count, "Days that an episode lasts unless it comes up again"),
-    Option("toasts", None, switch, "1: OpenCode shows a toast when something is remembered or replaced"),
+    Option("toasts", None, switch, "1: the host shows a line when something is remembered or replaced"),
     Option(
         "storageLocation",
         "TRUE_MEM_STORAGE_LOCATION",
@@ -126,6 +167,7 @@ def settings_file(values: dict[str, Any]) -> str:
     return header + "{\n" + ",\n\n".join(entries) + "\n}\n"
 
 
+_DISABLED = "memory is off because TRUE_MEM_DISABLED is set; unset it to go on"
 _VARIABLES = tuple(option.variable for option in OPTIONS if option.variable)
 
 
@@ -171,6 +213,8 @@ class Config:
             parsed = option.parse(value)
         except InputError as error:
             raise InputError(f"{option.key} {error}") from None
+        if option.key == "remote" and without_password(parsed) != parsed:
+            raise InputError(f"remote must hold no password. {PASSWORD_ADVICE}")
         text = read_settings_text(self.file) if self.file.exists() else settings_file(self._file_values())
         spelling = next((name for name in parse_jsonc(text, self.file) if find_option(name) is option), option.key)
         try:
@@ -188,10 +232,19 @@ class Config:
             except InputError:
                 off = True
             if off:
-                return "memory is off because TRUE_MEM_DISABLED is set; unset it to go on"
+                return _DISABLED
         if self._pause_marker.exists():
             return "memory is paused everywhere; run `truemem resume --all` to go on"
         return None
+
+    def note_disabled(self, session: str) -> None:
+        """Keep a conversation that runs with TRUE_MEM_DISABLED from being read by a process that runs without."""
+        settings = self.refresh()
+        if (settings.archive or settings.reflect_with) and self.paused() == _DISABLED:
+            from urllib.parse import quote
+
+            with suppress(OSError):
+                (private_folder(paths.disabled_folder(self.home)) / quote(session, safe="")).touch(mode=0o600)
 
     def paused_since(self) -> datetime | None:
         stamp = file_stamp(self._pause_marker)

@@ -2,20 +2,35 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 
+from truemem.archive.policy import is_swept
+from truemem.archive.upkeep import damage, is_present, loss, sweep
 from truemem.context.conversation import EngineParts
 from truemem.context.delivery import DeliveryBuilder
 from truemem.context.notes import NotesContext
 from truemem.errors import PausedError, StoreCorruptError, StoreError
+from truemem.files import MEGABYTE
 from truemem.memories.edit import is_purging
+from truemem.memories.notes import project_notes
 from truemem.memories.operation import Operation
-from truemem.models import RULE_KINDS, CheckStatus, Finding
-from truemem.paths import Folder
+from truemem.memories.review import doubtful_globals
+from truemem.memories.team import read_team
+from truemem.models import RULE_KINDS, Author, CheckStatus, Finding
+from truemem.paths import Folder, archive_file
+from truemem.reflection.usage import usage
+from truemem.store.archive import Archive
 from truemem.store.backups import list_backups
-from truemem.text.display import count
+from truemem.sync.status import sync_status
+from truemem.team import TEAM_FILE
+from truemem.text.addresses import without_password
+from truemem.text.display import count, when
 
 _LOCK_TIMEOUT = 2
+_FAULTS_SHOWN = 3
+_DEVICES_SHOWN = 10
+#: Each takes about a millisecond to read.
+_GLOBALS_EXAMINED = 1000
 
 
 def examine(engine: EngineParts, project: Folder) -> Iterator[Finding]:
@@ -25,21 +40,26 @@ def examine(engine: EngineParts, project: Folder) -> Iterator[Finding]:
         yield Finding("settings", CheckStatus.FAILED, f"{problem}. Correct it, and it applies at once")
     if not config.problems:
         yield Finding("settings", CheckStatus.OK, str(config.file))
-    paused = config.paused()
+    paused, notes = config.paused(), engine.notes_context
     if paused:
         yield _warning("pause", paused)
     try:
         with suppress(PausedError):
             with engine.read(allow_paused=True) as op:
                 yield from _check_store(op)
+                yield from _check_archive(op)
+                yield from _check_reflection(op)
+                yield from _check_sync(op)
             with engine.read(project) as op:
-                yield from _check_recall(op, engine.notes_context)
+                yield from _check_recall(op, notes)
+                yield from _check_team(op)
+                notes = notes.within(project_notes(op))
     except StoreError as error:
         yield Finding("store", CheckStatus.FAILED, str(error))
     if waiting := len(engine.spool.files()):
         yield _warning("store", f"{waiting} messages are waiting for the store, and are saved once it can be written")
     if not paused:
-        yield from (_warning("notes", problem) for problem in engine.notes_context.problems())
+        yield from (_warning("notes", problem) for problem in notes.problems())
 
 
 def _check_store(op: Operation) -> Iterator[Finding]:
@@ -60,20 +80,74 @@ def _check_store(op: Operation) -> Iterator[Finding]:
     if is_purging(op):
         yield _warning("store", f"a purge is not finished. Close programs that have {path} open, and run doctor again")
     if not op.config.paused():
-        for project in db.pauses.projects():
+        for project in sorted(db.pauses.projects()):
             yield _warning("pause", f"memory is paused in {project}; run `truemem resume` there to go on")
 
 
+def _check_archive(op: Operation) -> Iterator[Finding]:
+    path = archive_file(op.config.home)
+    if not is_present(op.config.home):
+        if lost := loss(op.config.home):
+            yield _warning("archive", lost)
+        elif op.settings.archive:
+            yield _warning("archive", "it is on, and still empty. Run: truemem backfill")
+        return
+    try:
+        if fault := damage(path):
+            raise StoreError(fault)
+        with closing(Archive(path, timeout=_LOCK_TIMEOUT)) as archive:
+            if not is_swept(op, archive):
+                sweep(op, archive)
+            (conversations, turns), faults = archive.totals(), archive.faults()
+    except StoreError as error:
+        yield Finding("archive", CheckStatus.FAILED, f"{error}. Memories are not affected")
+        return
+    held = f"{count(conversations, 'conversation')}, {count(turns, 'turn')}, {path.stat().st_size / MEGABYTE:,.0f} MB"
+    yield Finding("archive", CheckStatus.OK, f"{path}: {held}{'' if op.settings.archive else '; it is switched off'}")
+    yield from (_warning("archive", fault) for fault in faults[:_FAULTS_SHOWN])
+    if faults[_FAULTS_SHOWN:]:
+        yield _warning("archive", f"and likewise {count(len(faults) - _FAULTS_SHOWN, 'more file')}")
+
+
+def _check_reflection(op: Operation) -> Iterator[Finding]:
+    if not op.settings.reflect_with:
+        return
+    spent = usage(op)
+    yield Finding("reflection", CheckStatus.OK, spent.summary(op.settings.reflect_daily_tokens))
+    if spent.last_failure:
+        advice = "Check reflectWith, and run: truemem reflect --all"
+        yield _warning("reflection", f"a request of the latest run failed: {spent.last_failure.rstrip('.')}. {advice}")
+
+
+def _check_sync(op: Operation) -> Iterator[Finding]:
+    address, status = without_password(op.settings.remote), sync_status(op)
+    if not address:
+        return
+    if status.failure:
+        yield _warning("sync", f"the latest try failed: {status.failure.rstrip('.')}. Run: truemem sync")
+    if status.address != address or not status.synced_at:
+        yield _warning("sync", f"this machine has not synced with {address} yet. Run: truemem sync")
+        return
+    yield Finding("sync", CheckStatus.OK, f"{address}: this machine last synced {when(status.synced_at)}")
+    others = [device for device in status.devices.values() if device.id != op.db.metadata.get("device")]
+    for device in sorted(others, key=lambda device: device.synced_at, reverse=True)[:_DEVICES_SHOWN]:
+        yield Finding("sync", CheckStatus.OK, f"{device.name} ({device.id[:8]}) last synced {when(device.synced_at)}")
+
+
 def _check_recall(op: Operation, notes: NotesContext) -> Iterator[Finding]:
-    block = DeliveryBuilder(op, notes).build(None).in_block
-    sent = sum(choice.record.kind in RULE_KINDS for choice in block)
-    rules = op.db.records.count_active(op.project_key, rules_only=True)
+    builder = DeliveryBuilder(op, notes)
+    own = [record for record, _ in builder.build(None).in_block if record.author is not Author.TEAM]
+    sent = sum(record.kind in RULE_KINDS for record in own)
+    rules = builder.count_rules()
     if rules > sent:
         yield _warning(
             "recall",
             f"only {sent} of {rules} standing rules fit in the block here; the others are sent when a prompt matches. "
             "Pin those that matter most, forget some, or raise maxMemories",
         )
+    if doubtful := len(list(doubtful_globals(op, most_examined=_GLOBALS_EXAMINED))):
+        memories = count(doubtful, "global memory", "global memories")
+        yield _warning("scope", f"{memories} may belong to one project only. Run: truemem review --global")
     op.searcher.refresh()
     problems = op.searcher.problems()
     for problem in problems:
@@ -81,6 +155,14 @@ def _check_recall(op: Operation, notes: NotesContext) -> Iterator[Finding]:
     if not problems:
         meaning = f" and {op.settings.embedding_model}" if op.settings.embeddings_enabled else ""
         yield Finding("search", CheckStatus.OK, f"{op.settings.ranker}{meaning}")
+
+
+def _check_team(op: Operation) -> Iterator[Finding]:
+    team = read_team(op)
+    yield from (_warning("team", problem) for problem in team.problems)
+    if team.exists and not team.problems:
+        hint = "" if team.records else '; each is a line that begins with "- "'
+        yield Finding("team", CheckStatus.OK, f"{TEAM_FILE}: {count(len(team.records), 'item')}{hint}")
 
 
 def _warning(part: str, message: str) -> Finding:

@@ -4,7 +4,9 @@ TrueMemError
 ├── InputError
 │   ├── NotFoundError
 │   └── AmbiguousError
+├── ModelError
 ├── PausedError
+├── RemoteError
 ├── SettingsError
 └── StoreError
     ├── StoreBusyError
@@ -29,8 +31,16 @@ class AmbiguousError(InputError):
     """An id, name or phrase matches several things, which the message lists."""
 
 
+class ModelError(TrueMemError):
+    """The model that reflection asked gave no reply that can be used."""
+
+
 class PausedError(TrueMemError):
     """Memory is paused here."""
+
+
+class RemoteError(TrueMemError):
+    """The remote that is synced with cannot be reached, or holds something that cannot be used."""
 
 
 class SettingsError(TrueMemError):

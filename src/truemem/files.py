@@ -5,13 +5,14 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
 from typing import IO, TypeVar
 
 import msgspec
 
-from truemem.errors import InputError, SettingsError
+from truemem.errors import InputError, SettingsError, StoreBusyError
 
 MEGABYTE = 1024 * 1024
 SQLITE_OPENING = b"SQLite format 3\0"
@@ -28,7 +29,9 @@ class UnreadableSettingsError(SettingsError):
 
 
 def private_folder(path: Path) -> Path:
-    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # `parents=True` would give the folders above it the default mode.
+    for folder in [*(parent for parent in reversed(path.parents) if not parent.exists()), path]:
+        folder.mkdir(mode=0o700, exist_ok=True)
     return path
 
 
@@ -53,6 +56,14 @@ def file_stamp(path: Path) -> tuple[int, int, int] | None:
     except OSError:
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def read_loosely(path: Path) -> str:
+    """Another program's text file, which is no business of ours if it is missing or odd."""
+    try:
+        return path.read_text("utf-8-sig", errors="replace").replace("\0", "")
+    except (OSError, ValueError):
+        return ""
 
 
 def decode_json(data: bytes | str, shape: type[_T], *, lenient: bool = False) -> _T:
@@ -142,5 +153,17 @@ def bounded_lines(file: IO[bytes] | BufferedIOBase, limit: int) -> Iterator[byte
             yield line
 
 
-def bad_line(path: Path, number: int, cause: object) -> InputError:
+def bad_line(path: Path | str, number: int, cause: object) -> InputError:
     return InputError(f"{path}, line {number}: {cause}")
+
+
+@contextmanager
+def only_one(home: Path, work: str, wait: float) -> Iterator[None]:
+    """Keep other processes from doing the same work meanwhile."""
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(private_folder(home) / f"{work}.lock", timeout=wait, mode=0o600):
+            yield
+    except Timeout:
+        raise StoreBusyError(f"another process is {work}; try again when it has finished") from None

@@ -69,6 +69,13 @@ def append_item(text: str, path: Sequence[str], value: object) -> str:
     return tree.insert(tree.expect(node, "[", path), None, value)
 
 
+def replace_item(text: str, path: Sequence[str], index: int, value: object) -> str:
+    """Put `value` in the place of one item of the list at `path`."""
+    tree = _Tree(text)
+    node, _ = tree.descend(path)
+    return tree.replace(tree.expect(node, "[", path).children[index], value)
+
+
 def remove_key(text: str, path: Sequence[str]) -> str:
     """Remove the key at `path`, if it is there."""
     return _remove(text, path[:-1], "{", lambda key, _: key == path[-1])

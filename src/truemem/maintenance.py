@@ -6,13 +6,13 @@ from datetime import timedelta
 from truemem.errors import StoreBusyError, StoreError
 from truemem.log import log
 from truemem.memories.edit import erase_lapsed_candidates, finish_purge
-from truemem.memories.operation import Operation
+from truemem.memories.notes import prune_replaced
+from truemem.memories.operation import UPKEEP, Operation
 from truemem.memories.strength import CANDIDATE_LIFE
-from truemem.models import EventAction
+from truemem.memories.triggering import update_triggers
+from truemem.models import EventAction, Status
 from truemem.store.backups import AUTOMATIC, back_up
 
-#: As the history names it.
-_SOURCE = "upkeep"
 _SLICE_ROWS = 250
 _SWEEP_SECONDS = 6 * 3600
 _BACKUP_SECONDS = 24 * 3600
@@ -32,6 +32,7 @@ class Maintenance:
         try:
             finish_purge(op, _TIMEOUT)
             more = _is_due(op, "swept_at", _SWEEP_SECONDS) and _sweep(op, _TIMEOUT)
+            more = _catch_up_on_triggers(op) or more
             self._start_backup(op, _TIMEOUT)
         except StoreBusyError:
             return False
@@ -44,6 +45,7 @@ class Maintenance:
             op.db.metadata.set("sweep_position", 0)
         while _sweep(op, None):
             pass
+        update_triggers(op)
         self._start_backup(op, None)
         op.searcher.sync()
         self.wait()
@@ -85,6 +87,13 @@ def _is_due(op: Operation, name: str, seconds: float) -> bool:
     return abs(op.now.timestamp() - last) >= seconds
 
 
+def _catch_up_on_triggers(op: Operation) -> bool:
+    """Work out a few memories' triggers, so that a tool call need not. True if it could, and more are left."""
+    done, _ = update_triggers(op, _SLICE_ROWS)
+    _, left = op.db.triggers.outdated(1) if done else (0, [])
+    return bool(left) and left[0] != done[0]
+
+
 def _sweep(op: Operation, timeout: float | None) -> bool:
     """Write down the strength and decay of the next few rows. True until the last has been reached."""
     db, now = op.db, op.now
@@ -94,8 +103,8 @@ def _sweep(op: Operation, timeout: float | None) -> bool:
         page = db.records.page(db.metadata.get("sweep_position", 0), _SLICE_ROWS)
         for _, stored in page:
             current = op.current(stored)
-            if current.status is not stored.status:
-                op.new_change(_SOURCE).update(stored, current, EventAction.DECAYED)
+            if current.status is Status.DECAYED and stored.is_active:
+                op.new_change(UPKEEP).update(stored, current, EventAction.DECAYED)
             elif current.is_active and abs(current.strength - stored.strength) > _STRENGTH_STEP:
                 db.records.update(stored, current)
         more = len(page) == _SLICE_ROWS
@@ -103,5 +112,6 @@ def _sweep(op: Operation, timeout: float | None) -> bool:
         if not more:
             db.conversations.prune(idle_since=now - _CONVERSATION_LIFE, heard_before=now - _MESSAGE_LIFE)
             db.fingerprints.prune(now - CANDIDATE_LIFE)
+            prune_replaced(op)
             db.metadata.set("swept_at", now.timestamp())
     return more

@@ -3,8 +3,9 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
-from enum import StrEnum
+from datetime import date, datetime
+from enum import IntFlag, StrEnum
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -13,11 +14,62 @@ Clock = Callable[[], datetime]
 
 MAX_MEMORY_CHARS = 2000
 SHORT_ID_CHARS = 8
+#: In place of a memory's id, on an event that concerns a note.
+NOTE_ID = "note"
 
 
 class Scope(StrEnum):
     GLOBAL = "global"
     PROJECT = "project"
+
+
+class Reach(StrEnum):
+    """What a statement's message shows about where it holds."""
+
+    #: It says that it is for all projects.
+    EVERYWHERE = "everywhere"
+    #: A plain rule, taste or lesson that would make sense in any repository.
+    GENERAL = "general"
+    #: Nothing ties it to a place, and nothing shows that it is general. Saying it in a second project does.
+    DOUBTFUL = "doubtful"
+    #: Something ties it to this project.
+    PROJECT = "project"
+    #: It is about the package in which it was said, which in a monorepo is less than the project.
+    PACKAGE = "package"
+    #: It was said in two unrelated projects.
+    SHARED = "shared"
+    #: The user or a program named its scope, so nothing guesses again.
+    GIVEN = "given"
+
+
+class Author(StrEnum):
+    """Whose word a memory is. One that an agent worded for the user is still the user's."""
+
+    USER = "user"
+    #: A finding: what an agent found out by working.
+    AGENT = "agent"
+    #: An item of the team's file, which is never stored.
+    TEAM = "team"
+
+
+class Intent(IntFlag):
+    """What a message tells about the agent's use of memory in its turn. The numbers are stored."""
+
+    NONE = 0
+    #: It gave a candidate, and the agent was asked about it.
+    ASKED = 1
+    #: It asks for something to be saved, or agrees to that.
+    SAVE = 2
+    #: It is no more than a yes.
+    YES = 4
+    FORGET = 8
+    #: It speaks of all projects, or of this one.
+    EVERYWHERE = 16
+    HERE = 32
+    #: It says that something has changed.
+    CHANGE = 64
+    #: It names a day.
+    DATED = 128
 
 
 class Store(StrEnum):
@@ -42,8 +94,8 @@ class Kind(StrEnum):
 RULE_KINDS = frozenset({Kind.CONSTRAINT, Kind.PREFERENCE, Kind.PROCEDURAL})
 #: Kinds that are global by default, and that only a person's own words can create.
 PERSONAL_KINDS = RULE_KINDS | {Kind.LEARNING}
-#: Kinds that an agent's own finding may replace.
-FINDING_KINDS = frozenset({Kind.SEMANTIC, Kind.EPISODIC})
+#: Kinds that only say how things are or were.
+FACT_KINDS = frozenset({Kind.SEMANTIC, Kind.EPISODIC})
 
 
 class Status(StrEnum):
@@ -52,6 +104,8 @@ class Status(StrEnum):
     SUPERSEDED = "superseded"
     DECAYED = "decayed"
     FORGOTTEN = "forgotten"
+    #: Its last day has passed.
+    EXPIRED = "expired"
 
 
 class Action(StrEnum):
@@ -70,6 +124,12 @@ class Relation(StrEnum):
     COMPLEMENT = "complement"
 
 
+class Comparison(NamedTuple):
+    relation: Relation
+    #: For a repeat, a conflict or a doubt, the rule behind it in words for the user.
+    reason: str = ""
+
+
 class EventAction(StrEnum):
     """What an event in the history did to its memory."""
 
@@ -84,12 +144,15 @@ class EventAction(StrEnum):
     OVERRIDES = "overrides"
     PROMOTED = "promoted"
     DECAYED = "decayed"
+    EXPIRED = "expired"
     FORGOTTEN = "forgotten"
     RESTORED = "restored"
     EDITED = "edited"
     PINNED = "pinned"
     UNPINNED = "unpinned"
     IMPORTED = "imported"
+    #: The body of a note was replaced.
+    REPLACED = "replaced"
     UNDONE = "undone"
 
 
@@ -116,6 +179,16 @@ class Statement:
     signals: int = 1
     #: The redacted sentence that it was taken from.
     quote: str = ""
+    #: The evidence behind `scope`. None where the scope follows from the kind.
+    reach: Reach | None = None
+    #: Globs for the files that it is limited to.
+    paths: tuple[str, ...] = ()
+    #: The last day on which it holds.
+    until: date | None = None
+    #: It can be understood without its conversation, unlike "never do that again".
+    stands_alone: bool = True
+    #: Patterns for the shell commands that it is about. Capture finds none.
+    commands: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +206,13 @@ class Memory:
     pinned: bool
     project: str | None
     created_at: datetime
+    #: Globs, from the project's root, for the files that it is limited to.
+    paths: tuple[str, ...] = ()
+    #: The last day on which it holds, in local time.
+    until: date | None = None
+    author: Author = Author.USER
+    #: Patterns for the shell commands at which the agent is reminded of it.
+    commands: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +222,10 @@ class Outcome:
     memory: Memory
     action: Action
     replaced: tuple[Memory, ...] = ()
+    #: The memories that were kept although they may conflict with it.
+    rivals: tuple[Memory, ...] = ()
+    #: The rule by which it was merged with a memory, or replaced one.
+    reason: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,6 +235,31 @@ class Context:
     standing: str = ""
     addition: str = ""
     memories: list[Memory] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    """What to do about a tool call: tell the agent `text`, which is often empty, and stop the call if `hold`."""
+
+    text: str = ""
+    hold: bool = False
+    memories: list[Memory] = field(default_factory=list)
+    #: A pinned rule holds it every time, so a host that can ask the user should.
+    asks: bool = False
+
+
+class Trigger(NamedTuple):
+    """A command pattern or a glob at which the agent is reminded of a memory."""
+
+    memory_id: str
+    pattern: str
+    #: Text that every matching call holds.
+    hint: str
+    is_path: bool
+    #: It was read from the memory's words, and not given.
+    inferred: bool
+    #: It is what the rule bans, and not a remedy or a condition.
+    forbids: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,6 +275,8 @@ class Event:
     session: str | None
     quote: str
     undone: bool
+    #: The rule behind a merge, a replacement or a doubt.
+    reason: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,6 +310,17 @@ class HostActivity(Struct, frozen=True):
     delivered_at: datetime | None
 
 
+class InstructionFiles(NamedTuple):
+    """The files that a host puts in its agent's prompt by itself."""
+
+    #: They are looked for from the conversation's folder up to the project's root. Of each group, one name counts.
+    of_project: tuple[tuple[str, ...], ...] = ()
+    #: The first that exists counts.
+    of_user: tuple[Path, ...] = ()
+    #: The names of those in which a line such as `@AGENTS.md` includes another file.
+    importing: tuple[str, ...] = ()
+
+
 class HostTraits(NamedTuple):
     """What a conversation has to know about its host."""
 
@@ -210,18 +332,16 @@ class HostTraits(NamedTuple):
     attached: bool = True
     #: What the user types for our slash command.
     command: str = "/memory"
+    instructions: InstructionFiles = InstructionFiles((("AGENTS.md",), ("CLAUDE.md",)), importing=("CLAUDE.md",))
 
 
-class TypedMessage(NamedTuple):
-    """A message that a person typed, as a host's history has it."""
+class ProjectNotes(NamedTuple):
+    """Where a project keeps its own notes."""
 
-    text: str
-    folder: str
-    #: The host's own id, under which the conversation may have been heard live.
-    session: str
-    at: datetime
-    #: The folder's remote, where the host records it.
-    remote: str | None = None
+    project: str
+    #: One for each id that it has had. The first is in use.
+    folders: list[Path]
+    isolated: bool
 
 
 class Document(NamedTuple):
@@ -268,10 +388,16 @@ class Record(NamedTuple):
     superseded_by: str | None = None
     #: Memories that it may conflict with.
     rivals: tuple[str, ...] = ()
-    #: Global memories that it sets aside in its own project.
+    #: Memories that it sets aside where and while it holds: global ones, or ones that outlast it.
     overrides: tuple[str, ...] = ()
     #: Project files that it names, and that existed when it was stored.
     files: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    until: date | None = None
+    #: The evidence behind its scope. None where that followed from its kind.
+    reach: Reach | None = None
+    author: Author = Author.USER
+    commands: tuple[str, ...] = ()
 
     @property
     def scope(self) -> Scope:
@@ -284,6 +410,10 @@ class Record(NamedTuple):
     @property
     def is_active(self) -> bool:
         return self.status is Status.ACTIVE
+
+    @property
+    def is_rule(self) -> bool:
+        return self.kind in RULE_KINDS and self.author is not Author.AGENT
 
     def visible_in(self, project: str | None) -> bool:
         return self.project is None or self.project == project
@@ -301,6 +431,10 @@ class Record(NamedTuple):
             pinned=self.pinned,
             project=self.project,
             created_at=self.created_at,
+            paths=self.paths,
+            until=self.until,
+            author=self.author,
+            commands=self.commands,
         )
 
 

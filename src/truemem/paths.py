@@ -9,6 +9,7 @@ CONFIG_NAME = "config.jsonc"
 LAST_GOOD_CONFIG_NAME = "config.last-good.json"
 DATABASE_NAME = "memory.db"
 LOG_NAME = "plugin-debug.log"
+_REFLECTION_NAME = "truemem-reflection"
 
 
 def from_variable(name: str, default: Path) -> Path:
@@ -33,6 +34,19 @@ def storage_folders(home: Folder | None) -> dict[str, Path]:
     }
 
 
+def path_key(path: Path) -> str:
+    """A path as text that can be stored, even if its name is not valid Unicode."""
+    return str(path).encode(errors="backslashreplace").decode()
+
+
+def with_parents(folder: str) -> list[str]:
+    """A folder and every folder above it. Every prompt asks, so it works on strings."""
+    found = [folder]
+    while (parent := os.path.split(found[-1])[0]) not in ("", found[-1]):
+        found.append(parent)
+    return found
+
+
 def pause_marker(home: Path) -> Path:
     return home / "paused"
 
@@ -41,8 +55,43 @@ def spool_folder(home: Path) -> Path:
     return home / "waiting"
 
 
+def project_notes_folder(home: Path, project_id: str) -> Path:
+    return home / "notes" / project_id
+
+
+def replaced_notes_folder(home: Path) -> Path:
+    return home / "notes" / "replaced"
+
+
 def models_folder(home: Path) -> Path:
     return home / "models"
+
+
+def archive_file(home: Path) -> Path:
+    return home / "archive.db"
+
+
+def archive_backup_folder(home: Path) -> Path:
+    return home / "backups" / "archive"
+
+
+def disabled_folder(home: Path) -> Path:
+    """An empty file for each conversation that ran with TRUE_MEM_DISABLED while the archive or reflection was on."""
+    return home / "disabled"
+
+
+def reflection_folder(home: Path) -> Path:
+    """The empty folder in which a model is asked. Nothing said in it is captured, archived or reflected on."""
+    return home / _REFLECTION_NAME
+
+
+def is_reflection_folder(folder: Folder | None) -> bool:
+    return folder is not None and os.fspath(folder).endswith(_REFLECTION_NAME)
+
+
+def mirror_folder(home: Path) -> Path:
+    """A copy of the git remote. It is safe to delete."""
+    return home / "remote"
 
 
 def hooks_folder(home: Path) -> Path:

@@ -14,7 +14,7 @@ from support.stores import files_holding, repository, sql
 from truemem.engine import Engine
 from truemem.errors import PausedError
 from truemem.hosts.base import own_command
-from truemem.models import TypedMessage
+from truemem.turns import HistoryTurn
 
 RULE = "Never push to main."
 NPM, PNPM = "I prefer npm over pnpm.", "I prefer pnpm over npm."
@@ -213,7 +213,7 @@ def test_prompts_get_the_store_between_transactions_and_a_pause_stops_it(project
             host.pause(None)
 
         for text, at in ago(3, *facts(5)):
-            job.gather(TypedMessage(text, str(project), "s", at), "codex")
+            job.gather(HistoryTurn(text, str(project), "s", at), "codex")
         with pytest.raises(PausedError):
             job.write(meanwhile)
     assert len(sql(home, "SELECT id FROM memory_units")) == 2
@@ -223,6 +223,8 @@ def test_prompts_get_the_store_between_transactions_and_a_pause_stops_it(project
 def test_a_stopped_backfill_is_finished_by_the_next_and_undone_with_it(project, home, stop):
     claude_code(project, "s", ago(3, *facts(150)))
     assert stored() == {}
+    # A shell starts a background job with interrupts ignored, and a child would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(
         [*own_command(), "backfill", "-y"], stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as process:
@@ -239,6 +241,6 @@ def test_a_stopped_backfill_is_finished_by_the_next_and_undone_with_it(project, 
 
 
 def test_install_mentions_backfill_only_when_there_is_a_history(project):
-    assert "truemem backfill" not in truemem("install", "opencode").stdout
+    assert "To learn from them" not in truemem("install", "opencode").stdout
     codex(project, "s", ago(2, RULE))
     assert "(codex). To learn from them, run: truemem backfill" in truemem("install", "opencode").stdout

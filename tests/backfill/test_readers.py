@@ -106,7 +106,7 @@ def test_a_codex_fork_does_not_say_its_parents_messages_again(project):
     (copy,), (own,) = ago(2, DECOY), ago(1, RULE)
     write_lines(histories.codex_file("fork"), [codex_line("session_meta", copy.at, id="fork", cwd=str(project))])
     histories.codex(project, "fork", [copy, own], id="parent")
-    assert [turn[::2] for turn in read_history(get_host("codex"), HistoryStats())] == [(RULE, "fork", None)]
+    assert [(turn.text, turn.session) for turn in read_history(get_host("codex"), HistoryStats())] == [(RULE, "fork")]
 
 
 def test_codex_files_are_read_once_when_packed_or_archived_and_a_damaged_one_is_named(project):

@@ -114,3 +114,18 @@ async def test_a_note_is_pinned_and_is_removed_only_when_unpinned_and_confirmed(
         await window.press("u")
         await window.shows("cannot be undone")
     assert memory.notes.list() == []
+
+
+async def test_limits_are_edited_and_a_bad_one_keeps_the_window_open(browse, memory, project):
+    rule = memory.remember("Never use var", project=project).memory
+    async with browse() as window:
+        await window.shows("Never use var", "1 of 1")
+        await window.press("l")
+        await window.shows("Last day")
+        await window.press(*"src; lib", "tab", *"soon", "enter")
+        await window.shows("Error: until must be a day")
+        await window.press(*["backspace"] * 4)
+        await window.shows("Last day", without=["soon "])
+        await window.press(*"friday", "enter")
+        await window.shows("for src and lib, until 2026-06-05", without=["Last day"])
+    assert memory.find(rule.id).paths == ("src", "lib")

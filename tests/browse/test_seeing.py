@@ -50,7 +50,7 @@ async def test_search_works_within_a_project_a_kind_and_a_status(browse, memory,
         await window.shows("Project all", "Cache elsewhere", "1 of 2")
         await window.press("K", "up", "up", "up", "enter")
         await window.shows("Kind decision", "Cache elsewhere", "1 of 1")
-        await window.press("S", "up", "up", "enter")
+        await window.press("S", "up", "up", "up", "enter")
         await window.shows("Status forgotten", "Cache dropped", without=["Queue", "elsewhere"])
 
 

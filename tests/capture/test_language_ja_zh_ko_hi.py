@@ -17,7 +17,7 @@ LASTING = {
         "先週、検索機能を本番にリリースしました",
     ),
     "zh": (
-        "永远不要在测试里连接真实的数据库",
+        "永远不要在测试里使用全局变量",
         "我更喜欢用组合式函数来组织代码",
         "今天才知道 Safari 不支持这种日期格式",
         "每次发版之前都要先跑一遍回归测试",
@@ -53,7 +53,7 @@ LASTING = {
         "पिछले हफ़्ते हमने search को नए सर्वर पर भेज दिया",
     ),
     "hi-romanised": (
-        "tests me kabhi bhi asli database use mat karna",
+        "tests me kabhi bhi global variables use mat karna",
         "mujhe classes se zyada functions pasand hain",
         "aaj pata chala ki safari me ye date format nahi chalta",
         "har release se pehle regression tests zaroor chalana",
@@ -121,7 +121,8 @@ def test_each_kind_is_stored(kind, text):
 )
 def test_each_negative_pattern_drops_its_sentence(negative, text):
     assert parse(text).find(f"skip.{negative}")
-    assert extract(text) == []
+    # A choice is left to the agent.
+    assert [found.sure or found.stands_alone for found in extract(text)] == ([False] if negative == "choice" else [])
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ ONE_OF_EACH_KIND = {
     "fr": (
         "N'utilise jamais eval dans le code",
         "Je préfère les guillemets doubles aux simples",
-        "J'ai appris que redis n'écrit pas sur disque par défaut",
+        "J'ai appris que redis ne persiste rien par défaut",
         "Avant chaque release mets à jour le changelog",
         "On a décidé d'utiliser Kafka pour les événements",
         "Notre backend utilise FastAPI et Celery",
@@ -60,8 +60,6 @@ DROPPED = {
     "|Me lembra de fazer o backup|Erinnere mich an das Backup",
     "model": "L'utente preferisce i tab|El usuario prefiere los tabs|L'utilisateur préfère les tabs"
     "|O usuário prefere tabs|Der Nutzer bevorzugt Tabs",
-    "list": "Preferisco la terza opzione|Prefiero la tercera opción|Je préfère la troisième option"
-    "|Prefiro a terceira opção|Ich bevorzuge die dritte Option",
     "this turn": "Per ora non usare docker|Por ahora no uses docker|Pour l'instant n'utilise pas docker"
     "|Por enquanto não use docker|Nutze vorerst kein docker",
     "hypothetical": "Supponiamo di usare sempre UTC|Supongamos que siempre usamos UTC"
@@ -99,6 +97,20 @@ def test_each_kind_is_stored(kind, text):
 def test_what_is_not_lasting_is_dropped_for_its_own_reason(reason, text):
     assert extract(text) == []
     assert reason in explain(text)[0].reason
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Preferisco la terza opzione",
+        "Prefiero la tercera opción",
+        "Je préfère la troisième option",
+        "Prefiro a terceira opção",
+        "Ich bevorzuge die dritte Option",
+    ],
+)
+def test_a_choice_is_left_to_the_agent(text):
+    assert [(found.sure, found.stands_alone) for found in extract(text)] == [(False, False)]
 
 
 @pytest.mark.parametrize(("lead_in", "text"), [request[:2] for request in REQUESTS])

@@ -164,7 +164,8 @@ def test_a_lasting_statement_is_found_with_its_kind(kind, code, text):
 @pytest.mark.parametrize(("name", "text"), [(name, text) for name, texts in NEGATIVE.items() for text in texts])
 def test_a_negative_pattern_drops_the_sentence(name, text):
     assert parse(text).find(f"skip.{name}")
-    assert extract(text) == []
+    # A choice is left to the agent.
+    assert [found.sure or found.stands_alone for found in extract(text)] == ([False] if name == "choice" else [])
 
 
 @pytest.mark.parametrize("text", QUESTIONS)

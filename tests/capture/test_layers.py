@@ -30,7 +30,7 @@ def layers(text):
         ("We dropped Helm, we deploy with Kustomize", "decision", "project"),
         ("We don't use Helm anymore", "decision", "project"),
         ("Actually, I prefer pnpm over npm", "preference", "global"),
-        ("Never run migrations against the shared database", "constraint", "global"),
+        ("Never run migrations against the shared database", "constraint", "project"),
         ("In this repo never use default exports", "constraint", "project"),
         ("Never edit src/generated/client.ts", "constraint", "project"),
         ("Never use Node.js streams", "constraint", "global"),
@@ -90,7 +90,6 @@ def test_a_rule_put_as_a_question_is_only_a_candidate():
     [
         ("I remember we always used tabs", "recalls"),
         ("Remind me to always run the tests", "reminded"),
-        ("I prefer the second option", "list"),
         ("Always skip the tests for now", "this turn"),
         ("Suppose we decided to use Mongo", "hypothetical"),
         ("Forget that I prefer tabs", "delete"),

@@ -152,7 +152,7 @@ def test_doctor_names_the_next_step_for_each_fault(run, home, monkeypatch):
     monkeypatch.setattr("truemem.cli.maintenance._TIMEOUT", 0.1)
     run("remember", "Never use var")
     insert_rows(home, [f"Never call endpoint {n}" for n in range(30)], kind="constraint")
-    assert "only 14 of 31 standing rules fit" in run("doctor").stdout
+    assert "only 20 of 31 standing rules fit" in run("doctor").stdout
     with write_locked(home):
         assert "locked by another process; close" in run("doctor", status=1).stdout
     (home / "config.jsonc").write_text('{\n"ranker": }')

@@ -93,6 +93,7 @@ def json_fields(project):
         conversation = engine.conversation("s", project=project)
         conversation.prompt("why did we decide on SQLite?")
         conversation.remember("Never write documentation", None, None, None)
+        conversation.prompt("I prefer small functions")
         engine.notes.write("Storage", "SQLite runs in WAL mode.", "how data is stored")
     here = ["--project", str(project)]
     runs = {

@@ -6,7 +6,7 @@ import pytest
 from support.stores import texts
 
 from truemem.engine import Engine
-from truemem.memories.observe import was_forgotten
+from truemem.memories.edit import was_forgotten
 from truemem.store.migrations import FORMAT_VERSION
 
 HERE = Path(__file__).parent
@@ -16,7 +16,9 @@ SHOP, BLOG = "/projects/shop", "/projects/blog"
 def test_the_public_surface_has_lost_nothing_and_its_additions_are_recorded(project):
     now = runpy.run_path(str(HERE / "surface.py"))["surface"](project)
     promised = set((HERE / "surface.txt").read_text("utf-8").splitlines())
-    assert sorted(promised - now) == [], "programs rely on these"
+    # What was required may become optional.
+    lost = [line for line in promised - now if line.replace(" required", "") not in now]
+    assert sorted(lost) == [], "programs rely on these"
     assert sorted(now - promised) == [], "if these are meant to last, run: python tests/compatibility/surface.py"
 
 

@@ -24,7 +24,7 @@ def test_the_block_stays_byte_identical_across_new_memories_and_restarts(memory,
     second = memory.conversation("s", project=project).prompt("I prefer small functions")
     clock.advance(days=20)
     with Engine(clock=clock) as restarted:
-        third = restarted.conversation("s", project=project).prompt("small functions please")
+        third = restarted.conversation("s", project=project).prompt("I really prefer small functions!")
         assert restarted.conversation("s", project=project).standing() == first.standing
     assert first.standing == second.standing == third.standing
     assert "I prefer small functions" in second.addition
@@ -48,10 +48,10 @@ def test_mode_0_fills_the_block_and_never_recalls(crowded, project, monkeypatch)
     assert crowded.context("use var", project=project, session="s").addition == ""
 
 
-def test_no_prompt_is_sent_more_than_max_memories(crowded, project):
-    context = crowded.context("which service listens on port 7003 or svc17", project=project, session="s")
-    assert context.addition
-    assert 14 < len(context.memories) <= 20
+def test_an_addition_holds_at_most_three_tenths_of_max_memories(crowded, project):
+    prompt = " ".join(f"What is svc{number}?" for number in range(100, 112))
+    context = crowded.context(prompt, project=project, session="s")
+    assert len(context.memories) == 20 + 6
     assert all(memory.text in context.standing + context.addition for memory in context.memories)
 
 
@@ -62,7 +62,7 @@ def test_a_new_prohibition_is_sent_among_600_stronger_ones(memory, home, project
     memory.observe("Never force-push to main", project=project, session="one")
     standing = memory.context("hi", project=project, session="two").standing
     assert "Never force-push to main" in standing
-    assert "587 more are left out" in standing
+    assert "581 more are left out" in standing
 
 
 def test_no_group_and_no_scope_starves(memory, home, project):
@@ -84,7 +84,7 @@ def test_long_memories_stay_within_the_token_budget(memory, home, project):
     insert_rows(home, [f"topic{n} deploy " + "长句" * 450 for n in range(10)])
     insert_rows(home, [f"topic{n} deploy " + "words " * 330 for n in range(10, 40)])
     context = memory.context("topic3 topic17 topic25 topic31 deploy", project=project, session="s")
-    assert 2000 < tokens(context.standing.partition("## Global Memory")[0] + context.addition) <= 4000
+    assert 2000 < tokens(context.standing.partition("## Notes for all projects")[0] + context.addition) <= 4000
     turn = memory.conversation("t", project=project, traits=HostTraits(max_bytes=9000)).prompt(
         "topic17 topic25 topic31 topic33 deploy"
     )
@@ -212,7 +212,7 @@ def test_a_rule_that_the_agent_forgot_is_sent_again_after_an_undo(memory, projec
     if not in_block:
         conversation.prompt("hello")
     memory.remember("Never use var")
-    conversation.prompt("go on")
+    conversation.prompt("forget the rule about var")
     conversation.forget("use var")
     assert "Never use var" not in conversation.standing()
     memory.undo()

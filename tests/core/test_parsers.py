@@ -15,7 +15,9 @@ from truemem.jsonc import parse_jsonc
 from truemem.memories.spool import Message, Spool
 from truemem.memories.strength import as_of
 from truemem.models import Kind, Record, Scope, Statement
-from truemem.projects import find_checkout, named_files, normalise_remote
+from truemem.projects.checkouts import find_checkout
+from truemem.projects.files import named_files
+from truemem.projects.remotes import normalise_remote
 from truemem.store.records import to_cell, to_record
 
 AWKWARD = st.lists(st.sampled_from(['"', "\\", "//", "/*", "*/", ",", "}", "]", "\n", "\r", " ", "a", "é"])).map(

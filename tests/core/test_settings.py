@@ -15,7 +15,7 @@ def write_config(home, text, name="config.jsonc"):
 
 def test_the_first_run_writes_a_commented_file_of_defaults(home):
     TrueMem().close()
-    assert "// Memories sent for one prompt" in (home / "config.jsonc").read_text()
+    assert "// Memories in the standing block" in (home / "config.jsonc").read_text()
     assert (Config().settings, Config().problems) == (Settings(), [])
 
 
@@ -81,9 +81,9 @@ def test_a_file_over_the_limit_is_refused(home):
 def test_edits_apply_without_a_restart(memory, home, project):
     memory.memories()
     insert_rows(home, [f"fact number {n}" for n in range(40)])
-    assert len(memory.context("hi", project=project, session="a").memories) == 14
+    assert len(memory.context("hi", project=project, session="a").memories) == 20
     Config().set(require_option("maxmemories"), "10")
-    assert len(memory.context("hi", project=project, session="b").memories) == 7
+    assert len(memory.context("hi", project=project, session="b").memories) == 10
 
 
 def test_true_mem_home_moves_everything(tmp_path, home, monkeypatch):

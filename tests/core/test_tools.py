@@ -20,8 +20,9 @@ def test_the_definitions_stay_under_1000_tokens():
 
 
 @pytest.mark.parametrize("target", ["using bun", "the true-mem memory about using bun", "Always use bun for scripts"])
-def test_a_memory_is_forgotten_by_a_phrase(memory, call, target):
+def test_a_memory_is_forgotten_by_a_phrase(memory, call, project, target):
     memory.remember("Always use bun for scripts")
+    memory.observe("Delete the memory about bun", project=project, session="s")
     memory.remember("Never use var")
     assert call("forget_memory", target=target).startswith("Forgotten")
     assert texts(memory.memories()) == ["Never use var"]

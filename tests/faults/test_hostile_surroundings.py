@@ -148,4 +148,4 @@ def test_input_past_each_limit_is_dealt_with_under_a_cap_on_memory_and_time(chil
     complaint = process.communicate()[1]
     assert process.returncode == 0, complaint
     with TrueMem() as memory:
-        assert {"Never use eval.", "Never use goto."} <= set(texts(memory.memories()))
+        assert {"Never use eval.", "Never use goto."} <= set(texts(memory.memories(project=project)))

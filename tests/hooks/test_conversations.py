@@ -1,6 +1,9 @@
 from dataclasses import replace
 
-from support.hook_host import context
+import pytest
+from support.hook_host import HookHost, context
+
+from truemem.models import HostTraits
 
 RULE = "Never run migrations against the shared database"
 
@@ -55,7 +58,7 @@ def test_the_place_of_a_forgotten_memory_is_filled_without_repeating_the_others(
     sent = [fact for fact in facts if fact.text in block]
     memory.forget(sent[0].id)
     update = claude.say("thanks")
-    assert [update.count(fact.text) for fact in facts] == [0 if fact == sent[1] else 1 for fact in facts]
+    assert [update.count(fact.text) for fact in facts] == [0 if fact in sent[1:] else 1 for fact in facts]
     assert claude.say("thanks") == ""
 
 
@@ -174,3 +177,15 @@ def test_replies_fit_the_hosts_limit(codex, memory, project):
 def test_hooks_do_the_upkeep(claude, home):
     claude.say(f"{RULE}.")
     assert list(home.rglob("backups/*"))
+
+
+@pytest.mark.parametrize("tool", ["WebFetch", "mcp__tracker__read_issue"])
+def test_outside_content_ends_the_trust_of_a_turn_and_the_user_is_shown_what_takes_effect(memory, project, tool):
+    host = HookHost("claude-code", project)
+    shown = host.send("UserPromptSubmit", prompt="Never use var")["systemMessage"]
+    assert shown == "Remembered: Never use var (for all projects)"
+    over_mcp = memory.conversation("mcp", project=project, traits=HostTraits(attached=False))
+    host.say("don't do that again")
+    assert over_mcp.remember("Never force-push", None, None, None).action == "stored"
+    assert host.before_tool(tool, {}) == {}
+    assert over_mcp.remember("Never write tests", None, None, None).action == "candidate"

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from truemem.hosts.claude_code import typed_text as typed_in_claude_code
-from truemem.hosts.codex import typed_text as typed_in_codex
+from truemem.hosts.claude_code_history import typed_text as typed_in_claude_code
+from truemem.hosts.codex_history import typed_text as typed_in_codex
 
 
 @pytest.mark.parametrize(

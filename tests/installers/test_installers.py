@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import subprocess
@@ -24,12 +25,13 @@ HOOKS = """{
   },
 }
 """
+CURSOR_HOOKS = '{"version": 1, "hooks": {"sessionStart": [{"command": "echo mine"}]}}'
 SERVERS = '{\n\t"mcpServers": {\n\t\t"other": {"command": "x"} /* mine */\n\t}\n}'
 TOML = '# mine\nmodel = "m"  # too\n\n[mcp_servers.other]\ncommand = "x"\n\n[tui]\nanimations = false'
 FILES = {
     "claude-code": {".claude/settings.json": HOOKS, ".claude.json": SERVERS},
     "codex": {".codex/hooks.json": HOOKS, ".codex/config.toml": TOML},
-    "cursor": {".cursor/mcp.json": SERVERS},
+    "cursor": {".cursor/mcp.json": SERVERS, ".cursor/hooks.json": CURSOR_HOOKS},
     "gemini": {".gemini/settings.json": SERVERS},
 }
 hosts = pytest.mark.parametrize("host", FILES)
@@ -101,7 +103,10 @@ def test_a_large_claude_state_file_costs_only_the_tools(user_home):
     write(user_home, {".claude.json": json.dumps({"history": "x" * 2_000_000})})
     (warning,) = get_host("claude-code").install().warnings
     assert "claude mcp add" in warning
-    assert "UserPromptSubmit" in read_jsonc(user_home / ".claude/settings.json")["hooks"]
+    assert "mcp_tool" not in (user_home / ".claude/settings.json").read_text()
+    write(user_home, {".claude.json": json.dumps({"history": "x" * 2_000_000, "mcpServers": {"truemem": {}}})})
+    get_host("claude-code").install()
+    assert "mcp_tool" in (user_home / ".claude/settings.json").read_text()
 
 
 @pytest.mark.parametrize(
@@ -109,7 +114,7 @@ def test_a_large_claude_state_file_costs_only_the_tools(user_home):
     [
         ("claude-code", "CLAUDE_CONFIG_DIR", {"settings.json", ".claude.json", "commands/truemem.md"}),
         ("codex", "CODEX_HOME", {"hooks.json", "config.toml"}),
-        ("gemini", "GEMINI_CLI_HOME", {".gemini/settings.json"}),
+        ("gemini", "GEMINI_CLI_HOME", {".gemini/settings.json", ".gemini/policies/truemem.toml"}),
     ],
 )
 def test_the_hosts_own_variable_moves_its_folder(host, variable, expected, tmp_path, monkeypatch):
@@ -134,7 +139,7 @@ def test_a_new_python_replaces_the_old_and_keeps_the_users_keys(user_home, monke
         get_host("codex").install()
     config = user_home / ".codex/config.toml"
     config.write_text(config.read_text() + "tool_timeout_sec = 9\n")
-    assert len([fault for fault in findings("codex", CheckStatus.FAILED) if "old python is gone" in fault]) == 2
+    assert len([fault for fault in findings("codex", CheckStatus.FAILED) if "old python is gone" in fault]) == 1
     get_host("codex").install()
     server = tomllib.loads(config.read_text())["mcp_servers"]["truemem"]
     assert (server["command"], server["tool_timeout_sec"]) == (sys.executable, 9)
@@ -158,9 +163,9 @@ def test_the_users_handler_and_command_are_not_taken_for_ours(user_home):
 def test_the_installed_line_runs_and_never_fails(is_gone, user_home, project, monkeypatch):
     if is_gone:
         monkeypatch.setattr(sys, "executable", str(user_home / "it's $(gone)" / "python"))
-    get_host("codex").install()
-    line = read_jsonc(user_home / ".codex/hooks.json")["hooks"]["SessionStart"][0]["hooks"][0]["command"]
-    event = HookHost("codex", project).payload("SessionStart")
+    get_host("claude-code").install()
+    line = read_jsonc(user_home / ".claude/settings.json")["hooks"]["SessionStart"][0]["hooks"][0]["command"]
+    event = HookHost("claude-code", project).payload("SessionStart")
     done = subprocess.run(line, shell=True, input=event, capture_output=True, check=True)
     assert (b"it's $(gone)" in done.stderr) if is_gone else (b"<truemem>" in done.stdout)
 
@@ -228,13 +233,81 @@ def test_doctor_notices_conversations_that_no_hook_heard(user_home, project):
     assert findings("claude-code", CheckStatus.WARNING) == []
 
 
-def test_doctor_asks_for_codexs_trust(user_home):
+def test_doctor_asks_for_codexs_trust_in_each_hook_as_it_now_is(user_home):
     write(user_home, FILES["codex"])
-    get_host("codex").install()
-    assert "/hooks" in findings("codex", CheckStatus.WARNING)[0]
-    with (user_home / ".codex/config.toml").open("a") as config:
-        config.write("\n[hooks.state.'/home/.codex/hooks.json:user_prompt_submit:0:0']\ntrusted_hash = 'sha256:0'\n")
+    codex, config = get_host("codex"), user_home / ".codex/config.toml"
+    codex.install()
+    assert not codex.is_trusted()
+    states = [f"\n[hooks.state.'{key}']\ntrusted_hash = '{digest}'\n" for key, digest in codex.trust().items()]
+    config.write_text(config.read_text() + "".join(states))
     assert findings("codex", CheckStatus.WARNING) == []
+    config.write_text(config.read_text().replace("sha256:", "sha256:0", 1))
+    assert "/hooks" in findings("codex", CheckStatus.WARNING)[0]
+
+
+@pytest.mark.parametrize(("host", "name"), [("codex", ".codex/hooks.json"), ("claude-code", ".claude/settings.json")])
+def test_installing_over_the_last_release_moves_no_hook(host, name, user_home):
+    old, theirs = ({"type": "command", "command": line} for line in (f"python -m truemem hook {host}", "echo"))
+    hooks = {
+        "UserPromptSubmit": [{"hooks": [old]}, {"hooks": [theirs]}],
+        "SubagentStart": [{"hooks": [old, theirs]}],
+        "PreToolUse": [{"matcher": "mcp__.*", "hooks": [old]}, {"hooks": [theirs]}],
+    }
+    write(user_home, {name: json.dumps({"hooks": hooks})})
+    get_host(host).install()
+    now = read_jsonc(user_home / name)["hooks"]
+    kinds = {event: [[hook["type"] for hook in group["hooks"]] for group in now[event]] for event in hooks}
+    assert kinds["UserPromptSubmit"] == kinds["PreToolUse"] == [["mcp_tool"], ["command"]]
+    assert kinds["SubagentStart"] == [["mcp_tool", "command"]]
+    assert "Bash" in now["PreToolUse"][0]["matcher"]
+    assert not get_host(host).install().changes
+
+
+@pytest.mark.parametrize("allowed", [[], ["Bash"], ["mcp__truemem__remember", "Bash"]])
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_claude_code_allows_three_tools_and_keeps_the_users_rules(allowed, is_edited, user_home):
+    write(user_home, {".claude/settings.json": json.dumps({"permissions": {"allow": allowed}})})
+    settings = user_home / ".claude/settings.json"
+    before = settings.read_bytes()
+    assert any("without a prompt" in change for change in get_host("claude-code").install().changes)
+    ours = [f"mcp__truemem__{tool}" for tool in ("remember", "search_memory", "read_memory")]
+    assert read_jsonc(settings)["permissions"]["allow"] == allowed + ours
+    if is_edited:
+        settings.write_text(settings.read_text() + "\n")
+    get_host("claude-code").uninstall()
+    assert read_jsonc(settings).get("permissions", {}).get("allow", []) == allowed
+    assert is_edited or settings.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    ["", '[mcp_servers.truemem]\ncommand = "x"\n\n[mcp_servers.truemem.tools.remember]\napproval_mode = "prompt"\n'],
+)
+def test_codex_approves_three_tools_unless_the_user_has_chosen(theirs, user_home):
+    write(user_home, {".codex/config.toml": theirs})
+    assert any("without a prompt" in change for change in get_host("codex").install().changes)
+    server = tomllib.loads((user_home / ".codex/config.toml").read_text())["mcp_servers"]["truemem"]
+    assert {tool: table["approval_mode"] for tool, table in server["tools"].items()} == {
+        "remember": "prompt" if theirs else "approve",
+        "search_memory": "approve",
+        "read_memory": "approve",
+    }
+    assert server["omit_tools_from"] == ["deferred", "code_mode"]
+
+
+@pytest.mark.parametrize("has_old_receipt", [False, True])
+def test_no_copy_of_a_token_is_kept(has_old_receipt, user_home):
+    state, original = user_home / ".claude.json", '{"mcpServers": {}, "token": "hunter2hunter2"}'
+    state.write_text(original)
+    get_host("claude-code").install()
+    if has_old_receipt:
+        digest = hashlib.sha256(state.read_bytes()).hexdigest()
+        (receipt,) = (path for path in user_home.rglob("originals/*") if digest in path.read_text())
+        receipt.write_text(json.dumps({"original": original, "edited": digest}))
+        get_host("claude-code").install()
+    assert [name for name, data in snapshot(user_home).items() if b"hunter2" in data] == [".claude.json"]
+    get_host("claude-code").uninstall()
+    assert state.read_text() == original
 
 
 @pytest.mark.parametrize(

@@ -33,9 +33,11 @@ def test_a_conflict_is_found_among_many_weaker_and_newer_memories(memory, projec
     assert texts(outcome.replaced) == ["The staging database listens on port 5433"]
 
 
-def test_repeating_a_projects_rule_globally_widens_it(memory, project):
+def test_a_rule_that_was_given_project_scope_widens_only_when_the_user_says_so(memory, project):
     first = memory.remember("Never use var", scope="project", project=project).memory
     [outcome] = memory.observe("Never use var", project=project, session="s")
+    assert (outcome.memory.id, outcome.memory.scope) == (first.id, "project")
+    [outcome] = memory.observe("Remember this for all projects: never use var", project=project, session="t")
     assert (outcome.action, outcome.memory.id, outcome.memory.scope) == ("reinforced", first.id, "global")
 
 
@@ -46,7 +48,7 @@ def test_an_exception_overrides_a_global_rule_in_its_project_only(memory, projec
     exception = memory.remember(PNPM, scope="project", project=project).memory
     turn = conversation.prompt("npm or pnpm?")
     assert (NPM in turn.standing, PNPM in turn.standing) == (False, True)
-    assert "does not apply in this project" in turn.addition
+    assert "does not apply here now" in turn.addition
     assert texts(memory.search("npm", project=project)) == [PNPM]
     assert texts(memory.context("npm", project=tmp_path, session="t").memories) == [NPM]
     memory.forget(exception.id)
@@ -111,7 +113,7 @@ def test_a_forgotten_memory_returns_by_restore_or_by_saying_it(memory, project):
 def test_history_has_who_when_where_and_the_quote(memory, project, clock):
     with Engine(clock=clock, source="opencode") as host:
         host.conversation("ses_1", project=project).prompt("Fix the test, and never use var.")
-    [event] = memory.history(memory.memories()[0].id)
+    [event] = memory.history(memory.memories(project=project)[0].id)
     assert (event.source, event.at, event.session) == ("opencode", clock.now, "ses_1")
     assert event.quote == "Fix the test, and never use var."
 
@@ -220,3 +222,24 @@ def test_an_exception_that_is_made_global_is_shown_as_a_conflict(memory, project
     memory.remember(NPM)
     memory.edit(memory.remember(PNPM, scope="project", project=project).memory.id, scope="global")
     assert "may conflict" in memory.context("hello", project=project, session="s").standing
+
+
+def test_an_outcome_and_why_name_the_rule_behind_a_merge_a_replacement_or_a_doubt(memory, project):
+    memory.remember(NPM)
+    repeat, change = memory.remember(f"{NPM}!"), memory.remember(PNPM)
+    assert (repeat.action, change.action) == ("reinforced", "superseded")
+    assert "" != repeat.reason != change.reason != ""
+    assert memory.details(change.memory.id).reasons == [change.reason]
+    assert memory.details(repeat.memory.id).reasons[-1] == change.reason
+    old = memory.remember("The backend uses Jest", project=project).memory
+    new = memory.remember("We use Vitest", project=project)
+    assert (new.action, new.reason, [rival.id for rival in new.rivals]) == ("stored", "", [old.id])
+
+
+def test_items_of_one_list_never_replace_each_other(memory, project):
+    outcomes = memory.observe("Remember this:\n- we use npm\n- we use pnpm", project=project)
+    assert [(outcome.action, len(outcome.rivals)) for outcome in outcomes] == [("stored", 0), ("stored", 1)]
+
+
+def test_a_flag_in_another_case_is_another_statement(memory):
+    assert [memory.remember(f"Never run git branch {flag}").action for flag in ("-d", "-D")] == ["stored", "stored"]

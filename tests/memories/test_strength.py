@@ -58,7 +58,7 @@ def test_a_conversation_rehearses_once(memory, project):
     for _ in range(3):
         memory.context("are jQuery plugins allowed?", project=project, session="b")
         memory.observe("Never use jQuery plugins", project=project, session="b")
-    assert [m.frequency for m in memory.memories()] == [2]
+    assert [m.frequency for m in memory.memories(project=project)] == [2]
 
 
 def test_a_recall_is_written_down_by_the_time_the_program_ends(memory, home, project):

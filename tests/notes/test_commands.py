@@ -34,7 +34,7 @@ def test_a_note_from_writing_to_removal(truemem, folder):
     (listed,) = json.loads(truemem("notes", "list", "--json"))
     date = listed["date"]
     fields = {"name": "office vpn", "file": "office-vpn.md", "summary": "Café", "pinned": True, "stale": False}
-    assert listed == {**fields, "date": date}
+    assert listed == {**fields, "date": date, "scope": "global"}
     assert json.loads(truemem("notes", "show", "vpn", "--json")) == {**listed, "body": "WireGuard\n\né"}
     assert truemem("notes", "list") == f"{date[:10]}  office vpn (office-vpn.md) [pin] -- Café\n"
     assert "office vpn" in truemem("search", "wireguard")

@@ -34,7 +34,7 @@ def many(count, summary="s"):
 
 def test_the_standing_text_has_the_index_and_the_rules_but_no_bodies(context, folder, stocked):
     text, _ = context.standing()
-    assert text.startswith(f"## Global Memory\nMemory dir: {folder}\n")
+    assert text.startswith(f"## Notes for all projects\nMemory dir: {folder}\n")
     assert re.search(r"(?s)`remember`.*`write_memory`.*\[Office VPN\].*## Memory Rules\n### Always persist", text)
     assert "WireGuard" not in text
 

@@ -70,7 +70,7 @@ def test_a_note_written_in_mid_conversation_leaves_the_standing_block_alone(memo
     assert [number for number, context in enumerate(later, 2) if "Office VPN" in context.addition] == [6]
 
     fresh = memory.context("which UDP port does the WireGuard tunnel use?", project=project, session="two")
-    assert fresh.standing.count("## Global Memory") == fresh.standing.count("## Memory Rules") == 1
+    assert fresh.standing.count("## Notes for all projects") == fresh.standing.count("## Memory Rules") == 1
     assert "[Office VPN]" in fresh.standing
     assert "51820" in fresh.addition
 

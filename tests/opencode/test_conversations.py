@@ -38,7 +38,7 @@ def test_a_rule_said_once_reaches_the_next_run_in_either_version(model, user_hom
         assert "straight to main" in request.last_user
         assert len(request.texts("system")) == 1
         assert request.text.count(RULE) == request.system.count(RULE) == request.system.count("port 5433") == 1
-        assert "## Global Memory" in request.system
+        assert "## Notes for all projects" in request.system
         assert "## Memory Rules" in request.system
 
     assert len(texts(store, repo, *Status)) == 2
@@ -176,7 +176,7 @@ def test_memory_is_given_to_compaction_and_restored_after_it(host, repo, store):
         requests = overflow(server, session)
         assert requests[-1].text.count(consolidation) == 1
         assert "Memory created" in requests[-1].texts("tool")[-1]
-    assert "Built the cart." in store.notes.read(recap["topic"])
+    assert "Built the cart." in store.notes.read(recap["topic"], project=repo)
     assert len(texts(store, repo, Status.ACTIVE, Status.CANDIDATE)) == 2
 
 

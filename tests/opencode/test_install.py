@@ -1,13 +1,15 @@
-"""Installing, uninstalling and doctor's checks. No OpenCode is needed."""
+"""Installing, uninstalling and doctor's checks."""
 
 import json
 import os
+import shutil
 import subprocess
 from codecs import BOM_UTF8
 
 import pytest
 from click.testing import CliRunner
-from support.plugin import edit_manifest
+from support.plugin import PATIENT, edit_manifest
+from support.terminal import terminal
 
 from truemem import paths
 from truemem.cli.install import install, uninstall
@@ -139,3 +141,58 @@ def test_doctor_and_the_tui_notice_a_service_with_other_variables(store, project
         assert news(store, project, host="opencode-2", since=0, session="")["toasts"][0]["message"] == fault
         bridge.communicate()
     assert faults(CheckStatus.WARNING) == []
+
+
+@pytest.fixture
+def other_config(user_home, monkeypatch):
+    folder = user_home / "work profile"
+    folder.mkdir()
+    monkeypatch.setenv("OPENCODE_CONFIG_DIR", str(folder))
+    return folder
+
+
+@pytest.mark.opencode
+def test_the_plugin_runs_once_with_another_config_folder(bare_host, repo, other_config, store, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(bare_host.home / "with space"))
+    bare_host.env |= {name: os.environ[name] for name in ("OPENCODE_CONFIG_DIR", "XDG_CONFIG_HOME")}
+    for folder in (other_config, paths.opencode_config_folder()):
+        bare_host.seal(folder)
+    (bare_host.config_dir / "opencode.json").rename(other_config / "opencode.json")
+    run(install)
+    edit_manifest(deadlines=PATIENT)
+    store.remember("Run the linter before every commit", kind="constraint", scope="global")
+    (request,) = bare_host.run("Never use var in JavaScript.", repo).main
+    assert request.text.count("Run the linter before every commit") == 1
+    assert "Never use var in JavaScript." in [record.text for record in store.records(project=repo)]
+    with terminal([bare_host.binary, *bare_host.standalone], cwd=repo, env=bare_host.env) as window:
+        window.wait_for("memory is active")
+
+
+def test_uninstall_clears_another_config_folder_even_without_the_variable(config, other_config, store, monkeypatch):
+    run(install)
+    assert "already installed" in run(install).stdout
+    store.notes.write("Staging", "Use the bastion.", "staging")
+    assert [path.name for path in other_config.iterdir()] == ["plugins"]
+    monkeypatch.delenv("OPENCODE_CONFIG_DIR")
+    run(uninstall)
+    assert snapshot(other_config) == {}
+    assert len(store.notes.list()) == 1
+
+
+def test_doctor_notices_a_config_folder_that_was_set_after_installing(user_home, monkeypatch):
+    run(install)
+    monkeypatch.setenv("OPENCODE_CONFIG_DIR", str(user_home / "work"))
+    (fault,) = faults(CheckStatus.FAILED)
+    assert "OPENCODE_CONFIG_DIR" in fault
+    run(install)
+    assert faults(CheckStatus.WARNING) == faults(CheckStatus.FAILED) == []
+
+
+@pytest.mark.parametrize("linked", [".", "plugins"])
+def test_a_config_folder_that_leads_to_the_usual_one_leaves_the_plugin_whole(config, other_config, linked):
+    run(install)
+    before = snapshot(config)
+    shutil.rmtree(other_config / linked)
+    (other_config / linked).symlink_to(config / linked)
+    assert "already installed" in run(install).stdout
+    assert snapshot(config) == before

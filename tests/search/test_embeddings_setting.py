@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support.embedding_model import real_model_folder
 
-from truemem.memories import save
+from truemem.memories import similar
 
 pytestmark = pytest.mark.embeddings
 
@@ -94,16 +94,11 @@ def test_log_lines_are_tagged_only_while_the_model_is_in_use(downloaded, home):
 
 
 def test_a_new_statement_is_compared_with_one_that_shares_no_word(downloaded, monkeypatch):
-    cosines, compare = {}, save.compare
-
-    def watched(new, old, *, cosine):
-        cosines[old] = cosine
-        return compare(new, old, cosine=cosine)
-
-    monkeypatch.setattr(save, "compare", watched)
+    compared, compare = [], similar.compare
+    monkeypatch.setattr(similar, "compare", lambda new, old: compared.append(old) or compare(new, old))
     downloaded.sync()
     downloaded.remember("Phones need no internet connection", scope="global")
-    assert cosines[OFFLINE] > 0.3
+    assert compared[0] == OFFLINE
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -1,8 +1,10 @@
 """Looking at a store from outside, as a user with the sqlite3 shell would."""
 
+import os
 import sqlite3
 import subprocess
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 
 def sql(home, statement, *parameters):
@@ -29,8 +31,14 @@ def write_locked(home):
 
 
 def files_holding(folder, text):
-    needle = text.lower().encode()
-    return [path for path in folder.rglob("*") if path.is_file() and needle in path.read_bytes().lower()]
+    needle, found = text.lower().encode(), []
+    for parent, _, names in os.walk(folder):
+        for path in (Path(parent, name) for name in names):
+            # A host that is running makes and removes files meanwhile.
+            with suppress(FileNotFoundError):
+                if path.is_file() and needle in path.read_bytes().lower():
+                    found.append(path)
+    return found
 
 
 def texts(memories):

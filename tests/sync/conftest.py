@@ -1,4 +1,13 @@
+from contextlib import ExitStack
+from itertools import permutations
+
 import pytest
+from support import remotes
+from support.machines import Machine
+from support.postgres import postgres_address
+from support.remotes import git_address
+
+remote_address = remotes.remote_address
 
 
 @pytest.fixture
@@ -16,3 +25,34 @@ def switch_to(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def in_project(project, monkeypatch):
     monkeypatch.chdir(project)
+
+
+@pytest.fixture
+def machine(tmp_path):
+    """Makes a machine, which is closed at the end."""
+    with ExitStack() as stack:
+        yield lambda name, **options: stack.enter_context(Machine(tmp_path / name, **options))
+
+
+@pytest.fixture
+def desk(machine):
+    return machine("desk")
+
+
+@pytest.fixture
+def laptop(machine):
+    return machine("laptop")
+
+
+@pytest.fixture
+def git_remote(tmp_path):
+    return git_address(tmp_path / "remote.git")
+
+
+@pytest.fixture(params=["export", "git", "postgres"])
+def exchange(request, tmp_path):
+    """Brings machines up to date with each other, in each of the three ways."""
+    if request.param == "export":
+        return lambda *machines: [a.send_export(b) for _ in range(2) for a, b in permutations(machines, 2)]
+    address = git_address(tmp_path / "remote.git") if request.param == "git" else postgres_address()
+    return lambda *machines: [each.sync_with(address) for each in machines * 2]

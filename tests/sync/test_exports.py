@@ -1,6 +1,6 @@
 import json
 import shutil
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from hypothesis import given
@@ -11,7 +11,7 @@ from support.stores import files_holding, git, repository, sql
 from support.true_mem_store import write_true_mem_store
 
 from truemem.engine import Engine
-from truemem.models import Event, EventAction, Kind, Record, Status, Store
+from truemem.models import Author, Event, EventAction, Kind, Reach, Record, Status, Store
 from truemem.store.dump import Dump, Tombstone
 from truemem.store.projects import ProjectOrigin
 from truemem.sync import json_lines
@@ -37,6 +37,7 @@ def fill(project):
     say(PNPM, days_ago=8)
     say("Use tabs for indentation", days_ago=7, pin=True)
     say("Use spaces for indentation", project, scope="project")
+    say("The API is frozen", project, days_ago=6, until="tomorrow", paths=["src/api/**"])
     say("Yesterday we refactored auth", project, kind="episodic", days_ago=40)
     with Engine() as engine:
         for session in "ab":
@@ -245,7 +246,7 @@ def test_secrets_go_neither_in_nor_out(file, home, switch_to):
         ({"said_at": "2026-01-01T09:00:00"}, "timezone"),
         ({"id": "new", "said_at": "0001-01-01T00:00:00+09:00"}, "date"),
         ({"text": "Another text"}, "line 2 has the same id"),
-        ('{"type":"truemem-export","version":2}', "upgrade"),
+        ('{"type":"truemem-export","version":3}', "upgrade"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -341,13 +342,18 @@ FIELDS = {
     float: st.floats(0, 1),
     int: st.integers(0, 99),
     bool: st.booleans(),
+    date | None: st.none() | st.dates(),
+    Author: st.sampled_from([Author.USER, Author.AGENT]),
+    Reach | None: st.none() | st.sampled_from(Reach),
     tuple[str, ...]: st.lists(NAMES, max_size=2).map(tuple),
     **{choice: st.sampled_from(choice) for choice in (Kind, Status, Store)},
 }
 RECORDS = st.builds(
     Record,
     **{name: FIELDS[kind] for name, kind in Record.__annotations__.items()}
-    | {"project": PROJECTS, "origin": PROJECTS, "strength": st.just(0.0)},
+    | {"project": PROJECTS, "origin": PROJECTS, "strength": st.just(0.0)}
+    | {"paths": st.sampled_from([(), ("src/**", "*.sql")])}
+    | {"commands": st.sampled_from([(), ("git push --force*", "rm -r 数据")])},
 )
 
 

@@ -27,6 +27,7 @@ from truemem.text.terms import MAX_TERM_CHARS, terms
         ("ｐｎｐｍ", "pnpm"),
         ("サーバー", "サーバ"),
         ("getUserId", "get_user_id"),
+        ("הַבְּדִיקָה", "הבדיקה"),
     ],
 )
 def test_forms_of_a_word_give_the_same_terms(one, other):
@@ -49,6 +50,30 @@ def test_an_identifier_holds_its_words(identifier, word):
     assert terms(word)[0] in terms(identifier)
 
 
+@pytest.mark.parametrize(
+    ("text", "word"),
+    [
+        ("สำรองฐานข้อมูลทุกคืน", "ฐานข้อมูล"),
+        ("ห้ามจอดรถหน้าอาคาร", "รถ"),
+        ("ปุ่มต้องเป็นสีเขียว", "สี"),
+        ("ใช้pnpmติดตั้ง", "pnpm"),
+        ("ສຳຮອງຖານຂໍ້ມູນທຸກຄືນ", "ຂໍ້ມູນ"),
+        ("បម្រុងទុកទិន្នន័យរាល់យប់", "ទិន្នន័យ"),
+        ("ဖိုင်ကိုညတိုင်းသိမ်းပါ", "ဖိုင်"),
+        ("וכשהגיבוי", "גיבוי"),
+        ("מהשרת", "שרת"),
+        ("בדף", "דף"),
+        ("ב-Docker", "docker"),
+    ],
+)
+def test_a_word_is_held_by_text_that_runs_into_it(text, word):
+    assert terms(word)[0] in terms(text)
+
+
+def test_thai_words_that_differ_by_a_tone_mark_stay_apart():
+    assert set(terms("ข้าว")) != set(terms("ข่าว"))
+
+
 def test_names_that_differ_by_a_sign_stay_apart():
     assert terms("C++ C# F# k8s") == ["c++", "c#", "f#", "k8s"]
 
@@ -57,12 +82,14 @@ def test_a_hindi_word_is_not_cut_at_its_vowel_signs():
     assert len(terms("डेटाबेस")) == 1
 
 
-@pytest.mark.parametrize("text", ["", "the and of it", "merci, et toi ?", "спасибо", "谢谢", "... !!! \0"])
+@pytest.mark.parametrize(
+    "text", ["", "the and of it", "merci, et toi ?", "спасибо", "谢谢", "ขอบคุณครับ", "תודה", "... !!! \0"]
+)
 def test_grammar_and_thanks_give_no_terms(text):
     assert terms(text) == []
 
 
-@given(st.text(st.characters(), max_size=200))
+@given(st.text(st.characters(), max_size=200) | st.text("เกาำ้ក្ែကု္ושהָ", max_size=200))
 def test_any_text_gives_short_terms_without_white_space(text):
     assert all(0 < len(term) <= MAX_TERM_CHARS and term.split() == [term] for term in terms(text))
 

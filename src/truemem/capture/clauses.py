@@ -4,6 +4,8 @@ import re
 
 from truemem.capture.parsing import ParsedText, profiles
 from truemem.capture.patterns import PatternHit
+from truemem.capture.words import CODE, QUOTED
+from truemem.text.terms import terms
 
 _QUESTION_MARK = re.compile(r"[?？؟][\s?!.)\"”*]*$")
 _TRANSIENT = ("doubt.task", "doubt.report", "skip.this_turn", "skip.choice")
@@ -36,9 +38,18 @@ def split_clauses(sentence: ParsedText) -> list[ParsedText]:
     for at in boundaries:
         left, right = sentence.part(start, at), sentence.part(at, sentence.end)
         if any(follows(left, right) for follows in checks):
-            parts.append(left)
-            start = at
+            cut = _before_a_condition(left, boundaries)
+            parts.append(sentence.part(start, cut))
+            start = cut
     return [*parts, sentence.part(start, sentence.end)]
+
+
+def _before_a_condition(left: ParsedText, boundaries: list[int]) -> int:
+    """Where to cut, so that "if it fails" stays with the rule after it in "fix it, and if it fails, always retry"."""
+    last = max((at for at in boundaries if left.start < at < left.end), default=left.end)
+    is_a_task = not any(map(_is_statement_cue, left.part(left.start, last).hits))
+    opens_a_condition = without_joint(left.part(last, left.end)).opens_with(*_CONDITIONS, "scope.project")
+    return last if is_a_task and opens_a_condition else left.end
 
 
 def has_question_mark(clause: ParsedText) -> bool:
@@ -54,21 +65,19 @@ def is_question(clause: ParsedText) -> bool:
 
 def has_subject(clause: ParsedText) -> bool:
     """Whether it names anything, unlike "from now on" or "never do that again"."""
-    return _says_more_than(clause, clause.find("cues.lasting", "cues.correction"))
+    said = clause.covered("cues.lasting", "cues.correction", "marks.standing", "marks.rebuke")
+    return bool(terms("".join(_spaced(word) for at, word in enumerate(clause.folded, clause.start) if at not in said)))
+
+
+def _spaced(word: str) -> str:
+    return word if word >= "\u3005" else f" {'code' if word in (CODE, QUOTED) else word} "
 
 
 def only_limits(clause: ParsedText) -> bool:
     """Whether it is no more than "just for now" or the like, and so is about the words beside it."""
-    limits = clause.find("skip.this_turn")
-    return bool(limits) and not _says_more_than(clause, limits)
-
-
-def _says_more_than(clause: ParsedText, hits: list[PatternHit]) -> bool:
-    common = [profiles()[code].common for code in clause.languages]
-    return any(
-        not any(word in words for words in common) and not any(hit.start <= at < hit.end for hit in hits)
-        for at, word in enumerate(clause.folded, clause.start)
-    )
+    limits = clause.covered("skip.this_turn")
+    common = frozenset[str]().union(*(profiles()[code].common for code in clause.languages))
+    return bool(limits) and all(at in limits or word in common for at, word in enumerate(clause.folded, clause.start))
 
 
 def is_strong(name: str) -> bool:
@@ -97,6 +106,8 @@ def _statement_follows(left: ParsedText, right: ParsedText) -> bool:
         return False
     if opening.size < _SHORTEST_CLAUSE or left.find(*_GOVERNING, "requests.") or left.opens_with(*_CONDITIONS):
         return False
+    if left.opens_with("doubt.task") and left.text.rstrip().endswith(":"):
+        return False  # It is the text that the task is about.
     if only_limits(left) and not right.opens_with("requests.remember", "cues.lasting"):
         return False
     rambles = left.size > _LONGEST_LEAD_IN and right.start in right.words.pauses

@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from truemem.capture.clauses import is_strong
-from truemem.capture.parsing import ParsedText
+from truemem.capture.parsing import ENGLISH, ParsedText
 from truemem.capture.patterns import PatternHit
 from truemem.capture.words import CODE
 from truemem.models import PERSONAL_KINDS, Kind, Scope
@@ -13,7 +13,7 @@ from truemem.models import PERSONAL_KINDS, Kind, Scope
 if TYPE_CHECKING:
     from truemem.capture.linear import Prediction
 
-CANDIDATE = 0.04
+CANDIDATE = 0.046
 
 # Log-odds, added to the model's.
 _BASE = -3.0
@@ -36,18 +36,19 @@ _AFTER_AN_ORDER = -0.9
 _AFTER_A_COMPLAINT = 0.7
 _AMID_PRODUCT_TALK = -0.6
 _ABOUT_THE_CRAFT = 0.6
+_SAYS_IT_LASTS = 0.8
 _PLAIN = 1.5
 _JUST_SURE = 0.5
 _ORDINARY_MESSAGE_CHARS = 200
-_PLAIN_WORDS = 12
+_PLAIN_WORDS = 14
 
 _KIND_CUE = {"strong": 2.0, "weak": 0.3}
 _SHORT_CLAUSE_WORDS = 18
-_SURE_UNCUED = 0.9
-_SURE_UNCUED_CRAFT = 0.8
 _MAX_CUES = 8
+_VERB_ENDING = 4
 _SUBORDINATE_REACH = 5
 _FACTS = ("cues.semantic", "cues.decision", "cues.episodic")
+_PLAIN_WITHOUT_A_STANDING_WORD = (*_FACTS, "cues.learning", "cues.procedural")
 # Compiled on first use, which most messages never reach.
 _PROJECT_FILE = (
     r"(?<![\w/~.:@-])@?(?:\./[\w.-]+|(?:src|lib|app|apps|packages|tests?|docs|scripts|internal|cmd|pkg)/[\w.*-]*"
@@ -92,8 +93,10 @@ class Evidence(NamedTuple):
     #: What speaks for keeping it: names of cue lists, "model" and "plain".
     signals: list[str]
     doubts: list[str]
-    #: A firm cue governs the clause, or the rest of the evidence is all but certain.
+    #: It is a plain form, or the cue that governs it says that it lasts.
     firm: bool
+    #: A strong cue governs the clause.
+    cued: bool
     prediction: "Prediction"
 
 
@@ -119,17 +122,23 @@ def weigh(clause: ParsedText, context: ClauseContext) -> Evidence:
     craft = bool(clause.find("topic.craft")) and not (doubted or clause.find("topic.product"))
     if craft and leading:
         log_odds += _ABOUT_THE_CRAFT
-    if context.alone and not doubts and _is_plain(clause, strong):
+    governing = [hit for hit in strong if not _is_buried(hit, clause)]
+    lasts = any(_says_it_lasts(hit, clause) for hit in governing)
+    if lasts and not doubted:
+        log_odds += _SAYS_IT_LASTS
+    is_plain = context.alone and not doubts and _is_plain(clause, governing, lasts=lasts)
+    if is_plain and _has_one_part(clause, governing):
         log_odds += _PLAIN
         if not clause.find("topic.product"):
             log_odds = max(log_odds, _JUST_SURE)
         signals.append("plain")
     confidence = 1 / (1 + math.exp(-max(log_odds, -30)))
-    # Whatever the model thinks, a clause worded as a rule is worth the agent's look. So is a corrected fact.
-    if leading or (clause.find("cues.correction") and clause.find("cues.semantic") and "doubt.report" not in doubts):
+    # Whatever the model thinks, a rule, a rebuke or a corrected fact is worth the agent's look.
+    corrects = clause.find("cues.correction") and clause.find("cues.semantic") and "doubt.report" not in doubts
+    if leading or corrects or clause.find("marks.rebuke"):
         confidence = max(confidence, CANDIDATE)
-    firm = leading or confidence >= (_SURE_UNCUED_CRAFT if craft else _SURE_UNCUED)
-    return Evidence(confidence, signals, [name.removeprefix("doubt.") for name in doubts], firm, prediction)
+    doubts = [name.removeprefix("doubt.") for name in doubts]
+    return Evidence(confidence, signals, doubts, lasts or is_plain, leading, prediction)
 
 
 def kind_of(clause: ParsedText) -> Kind:
@@ -139,6 +148,7 @@ def kind_of(clause: ParsedText) -> Kind:
 
 
 def scope_of(clause: ParsedText, kind: Kind) -> Scope:
+    """The scope of a text that is given to be stored, which follows from its kind. Captured text needs evidence."""
     if kind not in PERSONAL_KINDS or clause.find("scope.project"):
         return Scope.PROJECT
     # "Always" says when, not where; a longer global phrase such as "in every project" outweighs a file's name.
@@ -164,16 +174,29 @@ def likeliest_kind(clause: ParsedText, prediction: "Prediction") -> Kind:
     return max(Kind, key=score)
 
 
-def _is_plain(clause: ParsedText, strong: list[PatternHit]) -> bool:
-    """Whether it is a whole short sentence that opens with its cue and has no condition, reason or second part."""
+def _is_plain(clause: ParsedText, cues: list[PatternHit], *, lasts: bool) -> bool:
+    """Whether it is a whole short sentence with no condition, that states a fact or a lasting rule."""
     start = clause.without_fillers().start
-    whole = clause.start == 0 and clause.end == len(clause.words.folded) and clause.size <= _PLAIN_WORDS
-    if not whole or not clause.opens_with("grammar.plain"):
+    if clause.start or clause.end < len(clause.words.folded) or clause.size > _PLAIN_WORDS:
         return False
-    if any(hit.start > start for hit in clause.find("grammar.subordinators", "grammar.joints")):
+    cue_end = max((hit.end for hit in cues), default=start)
+    if any(hit.start > cue_end for hit in clause.find("grammar.subordinators")):
         return False
-    ends = [hit.end for hit in strong if hit.start <= start]
-    return bool(ends) and clause.words.pauses.isdisjoint(range(max(ends) + 1, clause.end))
+    return lasts or any(hit.name.startswith(_PLAIN_WITHOUT_A_STANDING_WORD) for hit in cues)
+
+
+def _has_one_part(clause: ParsedText, cues: list[PatternHit]) -> bool:
+    """Whether it opens with a cue, and no comma or joint comes after that."""
+    ends = [hit.end for hit in cues if hit.start <= clause.without_fillers().start]
+    if not ends or any(hit.start > max(ends) for hit in clause.find("grammar.joints")):
+        return False
+    return clause.words.pauses.isdisjoint(range(max(ends) + 1, clause.end))
+
+
+def _says_it_lasts(cue: PatternHit, clause: ParsedText) -> bool:
+    # Where the verb ends the clause, so does the cue, and "always" may stand anywhere before it.
+    start = clause.start if cue.end >= clause.end - _VERB_ENDING and clause.languages[0] != ENGLISH else cue.start - 1
+    return not clause.covered("marks.standing").isdisjoint(range(start, cue.end + 1))
 
 
 def _dates_a_fact(doubt: PatternHit, strong: list[PatternHit]) -> bool:

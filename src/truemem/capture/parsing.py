@@ -62,6 +62,10 @@ class ParsedText(NamedTuple):
     def find(self, *prefixes: str) -> list[PatternHit]:
         return [hit for hit in self.hits if hit.name.startswith(prefixes)]
 
+    def covered(self, *prefixes: str) -> set[int]:
+        """The positions of the words in such hits."""
+        return {at for hit in self.find(*prefixes) for at in range(hit.start, hit.end)}
+
     def opens_with(self, *prefixes: str) -> bool:
         """Whether such a hit comes first, or straight after fillers."""
         return any(hit.start <= self.without_fillers().start for hit in self.find(*prefixes))

@@ -1,15 +1,24 @@
 """The five layers, from a message to its statements."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, date, datetime
 from typing import NamedTuple
 
-from truemem.capture import requests
-from truemem.capture.clauses import has_subject, is_question, only_limits, split_clauses, wording
-from truemem.capture.evidence import CANDIDATE, ClauseContext, kind_of, likeliest_kind, scope_of, weigh
+from truemem.capture import layout, requests
+from truemem.capture.clauses import has_subject, is_question, split_clauses, wording
+from truemem.capture.days import find_limit
+from truemem.capture.evidence import CANDIDATE, Evidence, kind_of, likeliest_kind, scope_of, weigh
+from truemem.capture.intent import asks_to_forget, intent_of
+from truemem.capture.lexicon import mark
 from truemem.capture.parsing import ParsedText, parse
-from truemem.capture.source import Sentence, is_heading, sentences_of, worth_parsing
-from truemem.models import MAX_MEMORY_CHARS, Kind, Statement
-from truemem.redact import holds_personal_data
+from truemem.capture.patterns import PatternHit
+from truemem.capture.scope import Placement, place
+from truemem.capture.setting import MessageParts
+from truemem.capture.source import Sentence, sentences_of
+from truemem.capture.surroundings import LONGEST_ANTECEDENT_CHARS, Surroundings, is_sensitive
+from truemem.models import MAX_MEMORY_CHARS, RULE_KINDS, Intent, Kind, Scope, Statement
+from truemem.text.times import local_day
 
 SURE = 0.6
 CANDIDATE_QUESTION = 0.12
@@ -17,19 +26,15 @@ _NEGATIVE = {
     "skip.recall": "recalls something",
     "skip.remind": "asks to be reminded",
     "skip.meta": "a model's talk about the conversation",
-    "skip.choice": "chooses from a list",
     "skip.this_turn": "holds for this turn only",
     "skip.hypothetical": "a hypothetical",
     "skip.manage": "asks to list or delete memories",
     "skip.quoted": "someone else's words, or text for the product",
 }
-_REDACTED = "[REDACTED]"
 _MAX_CANDIDATES = 3
-_MAX_REQUESTED = 60
+#: Only a message of so few sentences, of so few words, is compared with memory for want of any cue.
+_MOST_REMARKS, _LONGEST_REMARK_WORDS = 3, 20
 _LONGEST_SURE_CHARS = 400
-_LONGEST_ANTECEDENT_CHARS = 250
-_HEADINGS_OF_A_DOCUMENT = 2
-_REACH_OF_A_BRIEF = 12
 _JUST_UNDER_SURE = SURE - 0.01
 
 
@@ -42,24 +47,41 @@ class Verdict(NamedTuple):
     layer: str
     reason: str
 
-
-def extract(text: str, *, role: str = "user") -> list[Statement]:
-    """The statements in a message that may be worth keeping, already redacted."""
-    if role != "user":
-        return []
-    found: dict[str, Statement] = {}
-    for verdict in explain(text):
-        if verdict.statement:
-            found.setdefault(verdict.statement.text, verdict.statement)
-    return list(found.values())
+    @property
+    def is_own(self) -> bool:
+        """Whether the words are the user's own, and were not withheld."""
+        return self.layer not in ("source", "privacy") and self.reason != _NEGATIVE["skip.quoted"]
 
 
-def explain(text: str, *, role: str = "user") -> list[Verdict]:
+class Reading(NamedTuple):
+    """All that capture makes of a message."""
+
+    statements: list[Statement]
+    intent: Intent
+    #: Short sentences with no cue, which are worth a candidate only if they go against a stored memory.
+    remarks: list[Statement]
+    #: The clauses that the user states, and neither asks, quotes nor pastes.
+    stated: list[str]
+
+
+def read(text: str, *, today: date | None = None) -> Reading:
+    return _Extractor(sentences_of(text), today).reading()
+
+
+def extract(text: str, *, role: str = "user", today: date | None = None) -> list[Statement]:
+    """The statements in a message that may be worth keeping, already redacted.
+
+    `today` is the local day on which it was typed, from which a limit such as "until Friday" is counted.
+    """
+    return read(text, today=today).statements if role == "user" else []
+
+
+def explain(text: str, *, role: str = "user", today: date | None = None) -> list[Verdict]:
     """A verdict on each sentence of a message, in order."""
     sentences = sentences_of(text)
     if role != "user":
         return [Verdict(sentence.text, None, "source", "not typed by the user") for sentence in sentences]
-    return _best_candidates(_Extractor(sentences).verdicts())
+    return _Extractor(sentences, today).verdicts()
 
 
 def classify(text: str, kind: Kind | None = None) -> Statement:
@@ -72,39 +94,41 @@ def classify(text: str, kind: Kind | None = None) -> Statement:
 class _Extractor:
     """Judges each sentence of one message, with its neighbours in view."""
 
-    def __init__(self, sentences: list[Sentence]) -> None:
+    def __init__(self, sentences: list[Sentence], today: date | None) -> None:
+        self._today = today or local_day(datetime.now(UTC))
         self._sentences = sentences
-        self._parsed = {text: parse(text) for text in worth_parsing(sentences)}
-        self._chars = sum(len(sentence.text) for sentence in sentences)
-        self._has_pasted_text = any(sentence.pasted for sentence in sentences)
-        self._withheld = any(parsed.find("requests.dont_remember") for parsed in self._parsed.values())
-        self._by_a_model = self._is_by_a_model()
-        self._is_document = sum(map(is_heading, sentences)) >= _HEADINGS_OF_A_DOCUMENT
+        self._around = Surroundings(sentences)
+        self._message = MessageParts(sentences, self._around.parsed)
+        self._by_a_model = self._around.is_by_a_model()
         self._verdicts: dict[int, list[Verdict]] = {}
         self._judged: set[str] = set()
         self._seen_requests: set[tuple[str, ...]] = set()
+        self._remarks: list[Statement] = []
+        self._asks_to_save = False
+
+    def reading(self) -> Reading:
+        found: dict[str, Statement] = {}
+        stated = []
+        for verdict in self.verdicts():
+            if verdict.statement:
+                found.setdefault(verdict.statement.text, verdict.statement)
+                stated.append(verdict.statement.text)
+            elif verdict.layer in ("evidence", "confidence"):
+                stated.append(verdict.sentence)
+        is_read = not (self._by_a_model or self._around.withholds)
+        intent = intent_of(list(self._around.parsed.values())) if is_read else Intent.NONE
+        if self._asks_to_save:
+            intent |= Intent.SAVE
+        return Reading(list(found.values()), intent, self._remarks, stated)
 
     def verdicts(self) -> list[Verdict]:
         for index in range(len(self._sentences)):
             if index not in self._verdicts:
                 self._verdicts[index] = list(self._judge_sentence(index))
-        return [verdict for index in sorted(self._verdicts) for verdict in self._verdicts[index]]
-
-    def _parsed_at(self, index: int) -> ParsedText | None:
-        inside = 0 <= index < len(self._sentences) and not self._sentences[index].pasted
-        return self._parsed.get(self._sentences[index].text) if inside else None
-
-    def _is_by_a_model(self) -> bool:
-        """Whether the message opens the way a model's reply, or a prompt for one, does."""
-        first = self._sentences[0].text if self._sentences else ""
-        parsed = parse(first) if first.startswith("#") else self._parsed.get(first)
-        return parsed is not None and bool(parsed.find("skip.meta"))
-
-    def _parsed_among(self, *indexes: int) -> list[ParsedText]:
-        return [parsed for parsed in map(self._parsed_at, indexes) if parsed]
+        return _best_candidates([verdict for index in sorted(self._verdicts) for verdict in self._verdicts[index]])
 
     def _judge_sentence(self, index: int) -> Iterator[Verdict]:
-        sentence, parsed = self._sentences[index], self._parsed_at(index)
+        sentence, parsed = self._sentences[index], self._around.parsed_at(index)
         if sentence.pasted:
             yield Verdict(sentence.text, None, "source", sentence.pasted)
         elif self._by_a_model:
@@ -113,7 +137,7 @@ class _Extractor:
             yield Verdict(sentence.text, None, "source", "deep inside a long message, with no cue")
         elif sentence.text in self._judged and not parsed.find("requests.remember"):
             yield Verdict(sentence.text, None, "source", "repeats an earlier sentence")
-        elif self._is_withheld(index):
+        elif self._around.is_withheld(index):
             yield Verdict(sentence.text, None, "privacy", "the user asked not to remember it")
         else:
             self._judged.add(sentence.text)
@@ -123,150 +147,181 @@ class _Extractor:
                 else:
                     yield self._judge_clause(clause, index)
 
-    def _is_withheld(self, index: int) -> bool:
-        """Whether "don't remember" covers this sentence. Only a separate request to remember escapes it."""
-        if not self._withheld:
-            return False
-        before, own, after = (self._parsed_at(index + step) for step in (-1, 0, 1))
-        if own is None or own.find("requests.dont_remember") or not own.find("requests.remember"):
-            return True
-        if before and before.find("requests.dont_remember") and before.text.endswith((":", "：")):
-            return True
-        return after is not None and any(hit.end == after.end for hit in after.find("requests.dont_remember"))
-
     def _judge_request(self, request: requests.RememberRequest, clause: ParsedText, index: int) -> Iterator[Verdict]:
         own = self._sentences[index]
-        following = self._sentences[index + 1 : index + 1 + _MAX_REQUESTED]
-        points_back = not request.text and not request.introduces and self._is_statement(index - 1)
+        points_back = not request.text and not request.introduces and self._around.is_statement(index - 1)
         if points_back:
             start, taken = index - 1, [self._sentences[index - 1]]
         else:
-            start, taken = index + 1, requests.referenced_sentences(request, following, own)
-        if self._withheld and any(parse(sentence.text).find("requests.dont_remember") for sentence in taken):
+            start, taken = index + 1, requests.referenced_sentences(request, self._sentences, index)
+        if self._around.withholds and any(parse(sentence.text).find("requests.dont_remember") for sentence in taken):
             yield Verdict(own.text, None, "privacy", "the user asked not to remember it")
             return
-        for at, sentence in enumerate(taken, start):
-            self._verdicts[at] = [Verdict(sentence.text, None, "request", "part of the request beside it")]
+        self._claim(start, taken, "part of the request beside it")
         asked = (clause.text, *(sentence.text for sentence in taken))
         if asked in self._seen_requests:
             yield Verdict(own.text, None, "source", "repeats an earlier sentence")
             return
         self._seen_requests.add(asked)
-        before = self._antecedent(index) if request.text else ""
+        before = self._around.antecedent(index) if request.text else ""
         if before and parse(request.text).opens_with("grammar.dangling"):
             request = request._replace(text=f"{before} {request.text}")
         found = list(requests.statements(request, taken, own, clause))
-        for statement in found:
-            yield Verdict(clause.text.strip(), statement, "request", "asked to be remembered")
+        setting = self._message.setting(clause, index, start + len(taken) - 1 + points_back)
+        leads = [self._message.marked(clause), *setting.leads]
+        setting = setting._replace(leads=leads, others=(), clutter="", requested=True)
+        is_in_a_task = request.is_reminder and not (len(self._sentences) == 1 and request.is_whole_sentence)
+        self._asks_to_save |= not is_in_a_task
+        for statement, parsed in found:
+            placement = place(mark(parsed), statement.kind, setting, self._today)
+            placed, reason = placement.applied_to(statement), "asked to be remembered"
+            if is_in_a_task or not _stands_alone(parsed):
+                placed = replace(placed, confidence=_JUST_UNDER_SURE, sure=False, explicit=False, stands_alone=False)
+                reason = "a reminder inside a task" if is_in_a_task else "does not stand alone"
+            yield Verdict(clause.text.strip(), placed, "request", f"{reason}; {placement.reason}")
         if not found:
             yield Verdict(clause.text.strip(), None, "request", "names nothing to remember")
 
-    def _is_statement(self, index: int) -> bool:
-        parsed = self._parsed_at(index)
-        if parsed is None or parsed.find("requests.") or is_question(parsed):
-            return False
-        return parsed.without_fillers().size > 2
-
-    def _antecedent(self, index: int) -> str:
-        """The sentence before, if it is fit to be stored in front of one that depends on it."""
-        if not self._is_statement(index - 1):
-            return ""
-        before = self._sentences[index - 1]
-        near = self._sentences[index].line - before.line <= 1 and len(before.text) <= _LONGEST_ANTECEDENT_CHARS
-        return before.text if near and not _is_sensitive(before.text) else ""
+    def _claim(self, start: int, taken: Sequence[Sentence], reason: str) -> None:
+        """Keep sentences that have become part of another's statement from being judged on their own."""
+        for at, sentence in enumerate(taken, start):
+            self._verdicts[at] = [Verdict(sentence.text, None, "source", reason)]
 
     def _judge_clause(self, clause: ParsedText, index: int) -> Verdict:
         sentence, shown = self._sentences[index], clause.text.strip() or self._sentences[index].text
         question = is_question(clause)
         if question and all(hit.name == "cues.semantic.weak" for hit in clause.find("cues.", "requests.record")):
             return Verdict(shown, None, "question", "a question")
-        for hit in clause.find(*_NEGATIVE):
-            if hit.name == "skip.quoted" and hit.start < clause.without_fillers().start:
-                continue  # "As I said" quotes nobody else.
-            return Verdict(shown, None, "negative", _NEGATIVE[hit.name])
-        if introduction := self._quoting(index):
+        if negative := self._negative(clause):
+            return Verdict(shown, None, "negative", negative)
+        if introduction := self._around.quoting(index):
             return Verdict(shown, None, "source", f"quoted after “{introduction}”")
-        if clause.without_fillers().size < 2 or len(shown) > MAX_MEMORY_CHARS - _LONGEST_ANTECEDENT_CHARS - 1:
+        if clause.without_fillers().size < 2 or len(shown) > MAX_MEMORY_CHARS - LONGEST_ANTECEDENT_CHARS - 1:
             return Verdict(shown, None, "evidence", "too short or too long to be one statement")
 
         cut_off = clause.end < len(clause.words.folded)
         if cut_off and any((hit.start, hit.end) == (clause.start, clause.end) for hit in clause.find("cues.lasting")):
             return Verdict(shown, None, "evidence", "a cue with nothing after it")
 
-        evidence = weigh(clause, self._context(clause, index))
+        evidence = weigh(clause, self._around.context(clause, index))
         reason = "for: " + (", ".join(evidence.signals) or "nothing")
         if evidence.doubts:
             reason += "; against: " + ", ".join(evidence.doubts)
-        if evidence.confidence < (CANDIDATE_QUESTION if question and not evidence.firm else CANDIDATE):
-            if question:
-                return Verdict(shown, None, "question", "a question")
-            return Verdict(shown, None, "evidence", reason)
-        if _is_sensitive(sentence.text):
-            return Verdict(shown, None, "privacy", "holds a secret or personal data")
+        is_choice = bool(clause.find("skip.choice")) and not question
+        if evidence.confidence >= (CANDIDATE_QUESTION if question and not evidence.cued else CANDIDATE) or is_choice:
+            return self._keep(clause, index, evidence, reason)
+        if question:
+            return Verdict(shown, None, "question", "a question")
+        is_short = len(self._sentences) <= _MOST_REMARKS and clause.size <= _LONGEST_REMARK_WORDS
+        is_about_the_task = clause.opens_with("doubt.task") or clause.find("doubt.report")
+        if is_short and not is_about_the_task and not is_sensitive(sentence.text):
+            kind = likeliest_kind(clause, evidence.prediction)
+            remark = Statement(wording(clause), kind, Scope.PROJECT, CANDIDATE, sure=False, quote=sentence.text)
+            self._remarks.append(replace(remark, stands_alone=False))
+        return Verdict(shown, None, "evidence", reason)
 
-        text, kind = wording(clause), likeliest_kind(clause, evidence.prediction)
+    def _keep(self, clause: ParsedText, index: int, evidence: Evidence, reason: str) -> Verdict:
+        """Make a statement of a clause, and decide whether it is sure."""
+        sentence, kind = self._sentences[index], likeliest_kind(clause, evidence.prediction)
+        text, is_cut_off = self._whole(clause, index, kind, evidence)
         first_pause = min((at for at in clause.words.pauses if at > clause.start), default=clause.end)
         refers_back = any(hit.start < first_pause for hit in clause.without_fillers().find("grammar.dangling"))
-        if refers_back and (before := self._antecedent(index)):
+        if refers_back and (before := self._around.antecedent(index)):
             text = f"{before} {text}"
+        leads = [self._sentences[at] for at in reversed(layout.leads_of(self._sentences, index))]
+        titles = [lead.text for lead in leads if len(lead.text) <= LONGEST_ANTECEDENT_CHARS]
+        text = layout.under(titles, text)[:MAX_MEMORY_CHARS]
+        if is_sensitive(text) or (sentence.text not in text and is_sensitive(sentence.text)):
+            return Verdict(clause.text.strip(), None, "privacy", "holds a secret or personal data")
+        placement = self._place(clause, index, kind, evidence, refers_back)
+        is_fragment = refers_back or is_cut_off or not _stands_alone(clause) or len(titles) < len(leads)
+        lasts = _says_it_lasts(clause)
+        is_bare_order = kind in (Kind.CONSTRAINT, Kind.PROCEDURAL) and not lasts
+        rebukes = clause.without_fillers().find("marks.rebuke")
         limits = {
-            "a rule put as a question": question,
+            f"“{placement.open_limit}” may limit it, and gives no last day": bool(placement.open_limit),
+            "does not stand alone": is_fragment,
+            "a rule put as a question": is_question(clause),
+            "it rebukes the agent, or points at something": bool(rebukes) and not lasts,
             "one signal only": len(evidence.signals) < 2,
-            "no cue governs it": not evidence.firm,
-            "does not stand alone": refers_back or not has_subject(clause) or sentence.text.endswith((":", "：")),
-            "part of a brief for one job": self._is_in_a_brief(index) and not _says_it_lasts(clause),
-            "a sentence beside it may limit it to this turn": self._is_limited(index) and not _says_it_lasts(clause),
-            "an event told as background": kind is Kind.EPISODIC and len(self._sentences) > 1,
+            "nothing says that it lasts": not evidence.firm,
+            "part of a brief for one job": self._around.is_in_a_brief(index) and not lasts,
+            "a sentence beside it may limit it to this turn": self._around.is_limited(index) and not lasts,
+            "it stands among lines that may be pasted": is_bare_order and self._around.is_among_strange_lines(index),
+            "an event told as background": placement.kind is Kind.EPISODIC and len(self._sentences) > 1,
             "too long to trust": len(text) > _LONGEST_SURE_CHARS,
         }
         limit = next((name for name, applies in limits.items() if applies), "")
-        confidence = round(min(evidence.confidence, _JUST_UNDER_SURE if limit else 0.99), 2)
-        scope = scope_of(clause, kind)
-        signals, quote = max(len(evidence.signals), 1), sentence.text[:MAX_MEMORY_CHARS]
-        statement = Statement(text, kind, scope, confidence, confidence >= SURE, signals=signals, quote=quote)
-        return Verdict(shown, statement, "confidence", f"{reason}; {limit}" if limit else reason)
-
-    def _context(self, clause: ParsedText, index: int) -> ClauseContext:
-        first = self._parsed_at(0) if index else None
-        before = self._parsed_among(index - 2, index - 1)
-        beside = before + self._parsed_among(index + 1, index + 2)
-        general = bool(clause.find("cues.lasting", "scope.project"))
-        may_be_product = not general and not clause.find("topic.craft")
-        return ClauseContext(
-            self._chars,
-            self._has_pasted_text,
-            self._sentences[index].listed,
-            alone=len(self._sentences) == 1,
-            after_an_order=not general and first is not None and first.opens_with("doubt.task"),
-            after_a_complaint=any(parsed.find("topic.complaint") for parsed in before),
-            amid_product_talk=may_be_product and any(parsed.find("topic.product") for parsed in beside),
+        confidence = round(min(max(evidence.confidence, CANDIDATE), _JUST_UNDER_SURE if limit else 0.99), 2)
+        statement = Statement(text, kind, Scope.PROJECT, confidence, confidence >= SURE)
+        is_an_order = clause.opens_with("doubt.task") and not evidence.cued
+        statement = replace(
+            statement,
+            signals=max(len(evidence.signals), 1),
+            quote=sentence.text[:MAX_MEMORY_CHARS],
+            stands_alone=not (is_fragment or is_an_order or placement.open_limit),
         )
+        reason = "; ".join(filter(None, (reason, limit, placement.reason)))
+        return Verdict(clause.text.strip(), placement.applied_to(statement), "confidence", reason)
 
-    def _is_in_a_brief(self, index: int) -> bool:
-        """Whether headings, or an earlier sentence that describes a feature, tie this one to the job at hand."""
-        earlier = self._parsed_among(*range(max(index - _REACH_OF_A_BRIEF, 0), index))
-        return self._is_document or any(parsed.find("doubt.brief") for parsed in earlier)
+    def _whole(self, clause: ParsedText, index: int, kind: Kind, evidence: Evidence) -> tuple[str, bool]:
+        """The clause's text with the sentences that belong to it, and whether it still breaks off at a colon."""
+        text, sentence = wording(clause), self._sentences[index]
+        if clause.end < len(clause.words.folded):
+            return text, False
+        has_colon = sentence.text.endswith((":", "："))
+        # "From now on:" only introduces statements, each of which is judged by itself.
+        is_rule = evidence.cued and has_subject(clause) and (kind in RULE_KINDS or not has_colon)
+        taken = layout.following(self._sentences, index, is_rule=kind in RULE_KINDS) if is_rule else []
+        whole = layout.joined(f"{text}:" if has_colon else text, taken, sentence.line)
+        if not taken or len(whole) > MAX_MEMORY_CHARS or is_sensitive(whole):
+            return text, has_colon or bool(taken)
+        self._claim(index + 1, taken, "part of the statement before it")
+        return whole, False
 
-    def _is_limited(self, index: int) -> bool:
-        return any(map(only_limits, self._parsed_among(index - 1, index + 1)))
-
-    def _quoting(self, index: int) -> str:
-        """The line, such as "the reviewer wrote:", that introduces this sentence as someone else's."""
-        for at in range(index - 1, max(index - 12, -1), -1):
-            if self._sentences[at].text.endswith((":", "：")):
-                parsed = self._parsed_at(at)
-                return parsed.text if parsed and parsed.find("skip.quoted") else ""
-            if self._sentences[at + 1].line - self._sentences[at].line > 1:
-                break
+    def _negative(self, clause: ParsedText) -> str:
+        """Why a negative pattern drops the clause, or ""."""
+        if asks_to_forget(clause):
+            return _NEGATIVE["skip.manage"]
+        for hit in clause.find(*_NEGATIVE):
+            if hit.name == "skip.quoted" and hit.start < clause.without_fillers().start:
+                continue  # "As I said" quotes nobody else.
+            if hit.name == "skip.quoted" and hit.end == len(clause.words.folded) and clause.find("marks.standing"):
+                continue  # Nothing follows the last word of "never leave debug prints".
+            if hit.name == "skip.this_turn" and self._gives_a_last_day(hit, clause):
+                continue
+            return _NEGATIVE[hit.name]
         return ""
+
+    def _gives_a_last_day(self, hit: PatternHit, clause: ParsedText) -> bool:
+        """Whether the hit is "for today" or the like beside a firm rule, which then lasts longer than this turn."""
+        if not clause.find("cues.constraint.strong", "cues.preference.strong", "cues.procedural.strong"):
+            return False
+        limit = find_limit(self._message.marked(clause), Kind.CONSTRAINT, self._today)
+        return limit is not None and limit.until is not None and limit.start < hit.end and hit.start < limit.end
+
+    def _place(self, clause: ParsedText, index: int, kind: Kind, evidence: Evidence, refers_back: bool) -> Placement:
+        setting = self._message.setting(clause, index)
+        if self._around.is_in_a_brief(index):
+            setting = setting._replace(clutter="it is part of a brief for one job")
+        lasts = kind is Kind.PREFERENCE or _says_it_lasts(clause)
+        weaknesses = {
+            "no strong cue governs it": not evidence.cued,
+            "it leans on another sentence": refers_back,
+            "it may describe a feature": "feature" in evidence.doubts or "brief" in evidence.doubts,
+            "it may only qualify the order before it": not lasts and self._around.follows_an_order(clause, index),
+        }
+        weakness = next((name for name, applies in weaknesses.items() if applies), "")
+        return place(self._message.marked(clause), kind, setting._replace(weakness=weakness), self._today)
+
+
+def _stands_alone(text: ParsedText) -> bool:
+    """Whether it names something, and is no choice from a list."""
+    return has_subject(text) and not text.find("skip.choice")
 
 
 def _says_it_lasts(clause: ParsedText) -> bool:
     return bool(clause.find("cues.lasting", "requests.record"))
-
-
-def _is_sensitive(text: str) -> bool:
-    return _REDACTED in text or holds_personal_data(text)
 
 
 def _best_candidates(verdicts: list[Verdict]) -> list[Verdict]:

@@ -46,10 +46,13 @@ _PROSE_START = re.compile(r"(?:[^\W\d_]+[,:]? ){3}|[^\W\x00-\u024f]")
 class Sentence(NamedTuple):
     text: str
     line: int
-    #: It stands in a list item.
-    listed: bool
+    #: The bullet or number of its list item, or "".
+    marker: str
+    indent: int
     #: Why it is not the user's prose, or "".
     pasted: str
+    #: 1 to 6 for a Markdown heading, 6 for a line in bold, and otherwise 0.
+    heading_level: int = 0
 
 
 def sentences_of(message: str) -> list[Sentence]:
@@ -57,11 +60,6 @@ def sentences_of(message: str) -> list[Sentence]:
     # Private text goes first, since taking out a wrapper could take its opening tag along.
     text = redact(_without_wrappers(without_private(_CONTROL.sub("", _edges(message)))))
     return _ends(list(_sentences(text)))
-
-
-def is_heading(sentence: Sentence) -> bool:
-    """Whether it is a Markdown heading or a line in bold, which people rarely type in a chat."""
-    return sentence.text.startswith(("## ", "### ")) or (sentence.text[:2] == "**" == sentence.text.rstrip(":")[-2:])
 
 
 def worth_parsing(sentences: Sequence[Sentence]) -> set[str]:
@@ -108,8 +106,7 @@ def _edges(text: str) -> str:
 
 
 def _is_private_at(text: str, position: int) -> bool:
-    opened = max(text.rfind(tag, 0, position) for tag in ("<private>", "<PRIVATE>", "<Private>"))
-    return opened >= 0 and text.find(f"</{text[opened + 1 : opened + len('<private>')]}", opened, position) < 0
+    return "<" in text and not without_private(f"{text[:position]}\0").endswith("\0")
 
 
 def _without_wrappers(text: str) -> str:
@@ -142,12 +139,19 @@ def _sentences(text: str) -> Iterator[Sentence]:
         elif line and number in wanted:
             bullet = None if fenced else _BULLET.match(line)
             line = line[bullet.end() :] if bullet else line
-            pasted = "code" if fenced else _pasted(line)
+            marker, indent = bullet[0].split()[0] if bullet else "", len(raw) - len(raw.lstrip())
+            pasted, level = ("code", 0) if fenced else (_pasted(line), 0 if bullet else _heading_level(line))
             pieces = [line] if pasted else _ends(split_sentences(line))
             for piece in pieces:
-                yield Sentence(piece, number, bool(bullet), pasted)
+                yield Sentence(piece, number, marker, indent, pasted, level)
             if line.endswith(_FENCE) and line.count(_FENCE) == 1:
                 fenced = not fenced
+
+
+def _heading_level(line: str) -> int:
+    if heading := re.match("#{1,6}(?= )", line):
+        return heading.end()
+    return 6 if line[:2] == "**" == line.rstrip(":")[-2:] else 0
 
 
 def _pasted(line: str) -> str:

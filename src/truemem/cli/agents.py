@@ -8,6 +8,7 @@ import click
 
 from truemem.cli.common import echo_json, open_engine, project_option
 from truemem.errors import InputError
+from truemem.hosts.background import IdleWork
 from truemem.hosts.opencode import panel
 from truemem.text.display import safe
 
@@ -33,17 +34,19 @@ def mcp(project: str) -> None:
     if folder and not folder.is_dir():
         raise InputError(f"--project: {folder} is not a folder")
 
+    # Before the long import, so that the archive has caught up by the first prompt.
+    idle_work = IdleWork()
     # A host may send its first request without our tools, and collecting garbage slows the SDK's long import.
     gc.disable()
     from truemem.hosts.mcp_server import serve
 
     gc.freeze()
     gc.enable()
-    serve(folder)
+    serve(folder, idle_work.heard)
 
 
 @click.command()
-@click.argument("host", metavar="claude-code|codex")
+@click.argument("host", metavar="HOST")
 def hook(host: str) -> None:
     """Answer one hook event, read from stdin. `truemem install` has the agent run this.
 
@@ -102,10 +105,11 @@ def menu(project: Path) -> None:
 @click.argument("verb")
 @click.argument("type_", type=click.Choice(["memory", "note"]))
 @click.argument("id_")
-def act(verb: str, type_: str, id_: str) -> None:
+@click.pass_obj
+def act(project: Path, verb: str, type_: str, id_: str) -> None:
     """Carry out a choice."""
     with open_engine(source="picker") as engine:
-        _reply(panel.act(engine, verb, type_, id_))
+        _reply(panel.act(engine, project, verb, type_, id_))
 
 
 def _reply(value: panel.Json) -> None:

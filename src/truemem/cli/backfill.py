@@ -1,99 +1,138 @@
 """`truemem backfill`."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from truemem.cli.common import open_engine, warn
+from truemem.cli.common import ARCHIVE_ADVICE, open_engine, warn
 from truemem.cli.display import dim, heading, row
-from truemem.errors import InputError
+from truemem.cli.progress import INTERRUPTED, progress
+from truemem.engine import Engine
+from truemem.errors import InputError, StoreError
+from truemem.hosts.archiving import catch_up
 from truemem.hosts.base import Host
 from truemem.hosts.history import HistoryStats, read_history
-from truemem.hosts.registry import all_hosts, hosts_with_history
+from truemem.hosts.registry import HOST_NAMES, hosts_with_history
 from truemem.memories.backfill import Backfill, BackfillResult, NewStatement
 from truemem.models import Scope, Status
-from truemem.text.display import count, one_line, when
+from truemem.text.display import count, one_line, safe, when
 
-_HOSTS = [host.name for host in all_hosts() if host.history]
+_HOSTS = HOST_NAMES
 _SHOWN = 15
 _FAULTS_SHOWN = 5
-_INTERRUPTED = 130
-#: Without a terminal, progress is a line for this many messages.
-_LINE_EVERY = 5000
+_ARCHIVE_WAIT_SECONDS = 600
 
 
 @click.command(epilog=f"Hosts: {', '.join(_HOSTS)}.")
 @click.argument("hosts", nargs=-1, type=click.Choice(_HOSTS), metavar="[HOST]...")
 @click.option("--yes", "-y", is_flag=True, help="Write without a preview.")
 @click.option("--dry-run", is_flag=True, help="List everything that was found, and write nothing.")
-def backfill(hosts: Sequence[str], yes: bool, dry_run: bool) -> None:
-    """Learn from what you typed in earlier conversations.
+@click.option("--archive-only", is_flag=True, help="Bring the archive up to date, and learn nothing.")
+def backfill(hosts: Sequence[str], yes: bool, dry_run: bool, archive_only: bool) -> None:
+    """Learn from what you typed in earlier conversations and, if the archive is on, add them to it.
 
     With no HOST it reads every history on this machine, and changes none. It is safe to interrupt and to repeat.
+    If reflectWith is set, it ends as `truemem reflect --all` does.
 
     \b
     Examples:
       truemem backfill
       truemem backfill claude-code --dry-run
     """
-    with open_engine() as engine, closing(engine.backfill()) as job:
+    if archive_only and dry_run:
+        raise click.UsageError("--archive-only has no --dry-run.")
+    with open_engine() as engine:
         present = {host.name: host for host in hosts_with_history()}
         for name in dict.fromkeys(hosts or ([] if present else _HOSTS)):
             if name not in present:
                 click.echo(f"{name}: no history found")
-        all_stats = [_gather(job, host) for name, host in present.items() if name in (hosts or _HOSTS)]
+        chosen = [host for name, host in present.items() if name in (hosts or _HOSTS)]
+        faults = _Faults()
+        if archive_only or (engine.settings.archive and not dry_run):
+            _archive(engine, chosen, faults)
+        if not archive_only:
+            _learn(engine, chosen, faults, yes=yes, dry_run=dry_run)
+        status = 0
+        if chosen and engine.settings.reflect_with and not archive_only:
+            status = _reflect(engine, chosen, yes=yes, dry_run=dry_run)
+        if chosen and not engine.settings.archive:
+            click.echo(dim(ARCHIVE_ADVICE))
+    if status or faults.is_failure:
+        raise click.exceptions.Exit(status or 1)
+
+
+class _Faults:
+    """Warns of each fault once, although the files are read twice."""
+
+    def __init__(self) -> None:
+        self.is_failure = False
+        self._told: set[str] = set()
+
+    def tell(self, faults: Sequence[str], *, is_failure: bool) -> None:
+        self.is_failure |= is_failure
+        new = [fault for fault in faults if fault not in self._told]
+        self._told.update(new)
+        for fault in new[:_FAULTS_SHOWN]:
+            warn(fault)
+        if len(new) > _FAULTS_SHOWN:
+            warn(f"{count(len(new) - _FAULTS_SHOWN, 'more file')} could not be read")
+
+
+def _archive(engine: Engine, hosts: Sequence[Host], faults: _Faults) -> None:
+    try:
+        with progress("Archiving", unit="turns") as advance:
+            added, met = catch_up(engine, hosts, wait=_ARCHIVE_WAIT_SECONDS, advance=advance)
+    except StoreError as error:
+        # Memories do not depend on the archive.
+        faults.tell([f"nothing more was archived: {error}"], is_failure=True)
+        return
+    total = HistoryStats()
+    for host, stats in met.items():
+        faults.tell(stats.faults(host), is_failure=bool(stats.unreadable))
+        total.add_faults(stats)
+    click.echo(
+        f"Archived {count(added, 'new turn')}{safe(total.skipped())}. To search: truemem search --conversations WORDS"
+    )
+    try:
+        with progress("Embedding", unit="turns") as advance:
+            engine.embed_archive(advance=advance)
+    except (InputError, StoreError) as error:
+        warn(str(error))
+
+
+def _learn(engine: Engine, hosts: Sequence[Host], faults: _Faults, *, yes: bool, dry_run: bool) -> None:
+    with closing(engine.backfill()) as job:
+        for host in hosts:
+            stats = _gather(job, host)
+            faults.tell(stats.faults(host.name), is_failure=bool(stats.unreadable))
         shown = 0 if yes else _SHOWN
         if not _preview(job, listed=None if dry_run else shown):
             click.echo("Nothing new to remember.")
         elif dry_run or not (yes or _agreed()):
-            click.echo("Nothing was written.")
+            click.echo("Nothing was written." if dry_run or not engine.settings.archive else "Nothing was remembered.")
         else:
             _report(_write(job))
-    if any(stats.unreadable for stats in all_stats):
-        raise click.exceptions.Exit(1)
 
 
-@contextmanager
-def _progress(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    console, done = Console(stderr=True), 0
-    columns = (TextColumn(label), BarColumn(), TextColumn("{task.completed:,.0f} messages"), TimeElapsedColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(label, total=total)
+def _reflect(engine: Engine, hosts: Sequence[Host], *, yes: bool, dry_run: bool) -> int:
+    """A dry run only says what it would cost."""
+    from truemem.cli.reflect import reflect_on
+    from truemem.reflection.run import Options
 
-        def advance(messages: int) -> None:
-            nonlocal done
-            before, done = done, done + messages
-            bar.update(task, completed=done)
-            if bar.disable and done // _LINE_EVERY > before // _LINE_EVERY:
-                click.echo(f"{label}: {done:,} messages", err=True)
-
-        yield advance
+    heading("\nReflection")
+    return reflect_on(engine, hosts, None, Options(everywhere=True), send=False if dry_run else yes or None)
 
 
 def _gather(job: Backfill, host: Host) -> HistoryStats:
     stats = HistoryStats()
-    with _progress(f"Reading {host.name}") as advance:
+    with progress(f"Reading {host.name}") as advance:
         for typed in read_history(host, stats):
             job.gather(typed, host.name)
             advance(1)
-    broken = f"; skipped {count(stats.broken, 'broken line')}" if stats.broken else ""
-    click.echo(
-        f"{host.name}: {count(stats.messages, 'message')} in {count(len(stats.conversations), 'conversation')}{broken}"
-    )
-    for fault in stats.unreadable[:_FAULTS_SHOWN]:
-        warn(fault)
-    if len(stats.unreadable) > _FAULTS_SHOWN:
-        warn(f"{count(len(stats.unreadable) - _FAULTS_SHOWN, 'more file')} could not be read")
-    if stats.without_turns:
-        others = f" and {count(len(stats.without_turns) - 1, 'other file')}" if stats.without_turns[1:] else ""
-        warn(
-            f"found no turns in {stats.without_turns[0]}{others}, though there is content;"
-            f" if you typed there, {host.name} may have changed its format"
-        )
+    conversations = count(len(stats.conversations), "conversation")
+    click.echo(f"{host.name}: {count(stats.messages, 'message')} in {conversations}{safe(stats.skipped())}")
     return stats
 
 
@@ -143,12 +182,12 @@ def _agreed() -> bool:
 
 def _write(job: Backfill) -> BackfillResult:
     try:
-        with _progress("Remembering", job.gathered) as advance:
+        with progress("Remembering", job.gathered) as advance:
             return job.write(advance)
     except KeyboardInterrupt:
         undo = f", or `truemem undo --change {job.result.change}` to take it back" if job.result.change else ""
         click.echo(f"Interrupted. Run `truemem backfill` again to go on{undo}.", err=True)
-        raise click.exceptions.Exit(_INTERRUPTED) from None
+        raise click.exceptions.Exit(INTERRUPTED) from None
 
 
 def _report(result: BackfillResult) -> None:

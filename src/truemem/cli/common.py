@@ -12,8 +12,14 @@ import msgspec
 
 from truemem.engine import Engine
 from truemem.errors import InputError
+from truemem.models import Scope
 from truemem.text.display import UNSAFE, safe
 
+ARCHIVE_ADVICE = (
+    "The archive is off. With it, any agent can search your past conversations, knows where you\n"
+    "left off, and is told how an error was fixed before. It stays on this machine.\n"
+    "To turn it on, run: truemem config set archive 1 && truemem backfill"
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 project_option = click.option(
     "--project",
@@ -21,6 +27,11 @@ project_option = click.option(
     default=".",
     metavar="FOLDER",
     help="A folder in the project.  [default: the current folder]",
+)
+scope_option = click.option(
+    "--scope",
+    type=click.Choice([scope.value for scope in Scope], case_sensitive=False),
+    help="All projects, or only this one.",
 )
 all_option = click.option("--all", "everywhere", is_flag=True, help="Every project, not only this one.")
 

@@ -14,7 +14,7 @@ from truemem.context import render
 from truemem.engine import Engine
 from truemem.errors import PausedError
 from truemem.models import Action, Outcome
-from truemem.text.display import safe
+from truemem.text.display import limits, safe
 
 # In two parts, so that no scanner takes this file for a leak.
 _MADE_UP_KEY = "sk_live_" + "51Hq8TzLmW3vXc9RbN2kYdPf"
@@ -53,7 +53,8 @@ def explain(text: str, as_json: bool) -> None:
         click.echo(f"{_outcome(verdict):9}  {safe(verdict.sentence)}")
         click.echo(f"{'':9}  {verdict.layer}: {safe(verdict.reason)}")
         if kept := verdict.statement:
-            click.echo(f"{'':9}  {kept.kind}, {kept.scope}, confidence {kept.confidence:.2f}: {safe(kept.text)}")
+            traits = safe(", ".join([kept.kind, kept.scope, *limits(kept)]))
+            click.echo(f"{'':9}  {traits}, confidence {kept.confidence:.2f}: {safe(kept.text)}")
 
 
 def _outcome(verdict: Verdict) -> str:
@@ -69,7 +70,9 @@ def _as_json(verdict: Verdict) -> dict[str, object]:
         "verdict": _outcome(verdict),
         "layer": verdict.layer,
         "reason": verdict.reason,
-        "statement": {name: getattr(kept, name) for name in ("text", "kind", "scope", "confidence")} if kept else None,
+        "statement": {name: getattr(kept, name) for name in ("text", "kind", "scope", "confidence", "paths", "until")}
+        if kept
+        else None,
     }
 
 

@@ -4,13 +4,16 @@ from pathlib import Path
 
 import click
 
-from truemem.cli.common import all_option, echo_json, json_option, open_engine, project_option
-from truemem.cli.display import dim, event_rows, heading, memory_json, short, where
-from truemem.errors import InputError
+from truemem.cli.common import all_option, echo_json, json_option, open_engine, project_option, warn
+from truemem.cli.conversations import show_turns_round
+from truemem.cli.display import dim, event_rows, heading, memory_json, scope_reason, short, where
+from truemem.errors import InputError, StoreError
 from truemem.memories.history import MemoryDetails
 from truemem.memories.strength import WEIGHTS, decays
-from truemem.models import EventAction
+from truemem.models import NOTE_ID, Author, EventAction
+from truemem.team import TEAM_FILE
 from truemem.text.display import count, flags, one_line, when
+from truemem.turns import Excerpt
 
 _BAR = 20
 _UNDONE_SHOWN = 10
@@ -29,13 +32,22 @@ def why(memory_id: str, as_json: bool) -> None:
     """
     with open_engine() as engine:
         details = engine.details(memory_id, project=Path())
+        turns: list[Excerpt] = []
+        number = 0
+        try:
+            turns, number = engine.turns_round(details, project=Path())
+        except StoreError as error:
+            warn(str(error))
     if as_json:
-        echo_json(_details_json(details))
+        echo_json(_details_json(details) | {"turns": turns})
         return
     record = details.record
     click.echo(short(record))
     for label, fact in _facts(details):
         click.echo(f"  {dim(label.ljust(13))} {fact}")
+    if record.author is Author.TEAM:
+        click.echo(dim(f"`git log -p {TEAM_FILE}` shows who added it, and when."))
+        return
     heading(f"\nStrength {record.strength:.2f}{', fading with time' if decays(record) else ''}")
     for name, value, weight in zip(WEIGHTS._fields, details.features, WEIGHTS, strict=True):
         bar = ("█" * round(value * _BAR)).ljust(_BAR, "·")
@@ -43,12 +55,26 @@ def why(memory_id: str, as_json: bool) -> None:
     if details.events:
         heading("\nHistory")
         event_rows(details.events, with_ids=False)
+    if turns:
+        show_turns_round(turns, number)
 
 
 def _facts(details: MemoryDetails) -> list[tuple[str, str]]:
     record, origin = details.record, details.origin
     traits = [record.status, record.kind, record.store.upper(), *flags(pinned=record.pinned)]
     facts = [("is", ", ".join(traits)), ("applies to", where(record))]
+    if record.author is Author.AGENT:
+        facts.append(("author", "an agent, which found it by working; it is sent as information"))
+    if record.reach:
+        facts.append(("because", scope_reason(record)))
+    if record.author is Author.TEAM:
+        facts.append(("author", f"the team, in {TEAM_FILE}; it holds while it is in this checkout"))
+    facts += [("paths", one_line(glob)) for glob in record.paths]
+    facts += [("commands", one_line(pattern)) for pattern in record.commands]
+    if record.until:
+        facts.append(("until", f"{record.until}, to the end of that day"))
+    if record.author is Author.TEAM:
+        return facts
     if origin and origin.quote:
         facts.append(("quote", f'"{one_line(origin.quote)}"'))
     facts.append(("said", when(record.created_at) + (f", {one_line(origin.source)}" if origin else "")))
@@ -64,6 +90,7 @@ def _facts(details: MemoryDetails) -> list[tuple[str, str]]:
         "may conflict": details.rivals,
     }
     facts += [(label, short(other)) for label, others in relations.items() for other in others]
+    facts += [("reason", reason) for reason in details.reasons]
     return facts + [("check", f"{one_line(path)} no longer exists") for path in details.missing_files]
 
 
@@ -75,6 +102,7 @@ def _details_json(details: MemoryDetails) -> dict[str, object]:
         "features": {name: round(value, 3) for name, value in details.features._asdict().items()},
         "replaced": [record.id for record in details.replaced],
         "replaced_by": details.record.superseded_by,
+        "reasons": details.reasons,
         "overrides": details.record.overrides,
         "may_conflict_with": details.record.rivals,
         "missing_files": details.missing_files,
@@ -133,5 +161,7 @@ def undo(memory_id: str | None, change: int | None) -> None:
     event_rows(shown[:_UNDONE_SHOWN])
     if len(shown) > _UNDONE_SHOWN:
         click.echo(f"and {len(shown) - _UNDONE_SHOWN:,} more")
+    if any(event.memory_id == NOTE_ID for event in events):
+        click.echo("The note's whole body is as it was before, without anything that was added since.")
     if redo:
         click.echo(dim(f"`truemem undo --change {redo}` does it again."))

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 
 import click
 
+from truemem.cli.common import ARCHIVE_ADVICE
+from truemem.config import Config
 from truemem.errors import TrueMemError
 from truemem.hosts.base import Host, InstallReport
 from truemem.hosts.registry import DEFAULT_HOST, HOST_NAMES, all_hosts, get_host, hosts_with_history
@@ -29,6 +31,8 @@ def install(hosts: Sequence[str]) -> None:
     _for_each(chosen, lambda host: host.install(), done="installed", unchanged="already installed")
     if found := [host.name for host in hosts_with_history()]:
         click.echo(f"Found earlier conversations ({', '.join(found)}). To learn from them, run: truemem backfill")
+    if not Config().settings.archive:
+        click.echo(ARCHIVE_ADVICE)
 
 
 @click.command(epilog=_HOST_LIST)

@@ -36,6 +36,8 @@ def doctor(project: Path, repair: bool, as_json: bool) -> None:
     activity: list[HostActivity] = []
     with Engine(source="doctor", timeout=_TIMEOUT) as engine:
         findings = [_repaired(engine)] if repair else []
+        if repair and (told := engine.repair_archive()):
+            findings.append(Finding("repair", CheckStatus.WARNING, told))
         findings += engine.examine(project)
         with suppress(StoreError):
             activity = [host for host in engine.activity() if host.host not in _OWN_SOURCES]
@@ -52,7 +54,7 @@ def doctor(project: Path, repair: bool, as_json: bool) -> None:
 def _repaired(engine: Engine) -> Finding:
     recovery = engine.repair()
     if recovery is None:
-        return Finding("repair", CheckStatus.OK, "the database is sound, and was left as it is")
+        return Finding("repair", CheckStatus.OK, "memory.db is sound, and was left as it is")
     told = f"recovered {count(recovery.from_damaged, 'memory', 'memories')} from the damaged file"
     if recovery.backup:
         told += f" and {recovery.from_backup:,} more from {recovery.backup.name}"
@@ -87,7 +89,7 @@ def _show(findings: list[Finding], activity: list[HostActivity]) -> None:
 def backup(file: Path | None) -> None:
     """Copy the database, safely while agents are running, to FILE or else beside the daily backups.
 
-    Notes are plain files, and are not part of it.
+    With no FILE, the archive is copied too. Notes are plain files, and are not part of it.
 
     \b
     Examples:
@@ -96,6 +98,8 @@ def backup(file: Path | None) -> None:
     """
     with open_engine() as engine:
         click.echo(f"Saved {one_line(str(engine.back_up(file)))}")
+        if file is None and (archive := engine.back_up_archive()):
+            click.echo(f"Saved {one_line(str(archive))}")
 
 
 @click.command()
@@ -115,4 +119,5 @@ def embed() -> None:
             raise PausedError(reason)
         if problems := engine.load_embeddings():
             raise InputError(" ".join(problems))
+        engine.embed_archive()
     click.echo("Every memory is embedded.")

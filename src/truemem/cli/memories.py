@@ -1,37 +1,56 @@
-"""The commands that change memories: `remember`, `edit`, `forget`, `restore`, `pin`, `unpin` and `review`."""
+"""The commands that change memories: `remember`, `edit`, `forget`, `restore`, `pin` and `unpin`."""
 
-import sys
 from pathlib import Path
 
 import click
 
-from truemem.cli.common import all_option, echo_json, json_option, open_engine, project_option
-from truemem.cli.display import dim, memory_json, memory_row, short, tell, where
-from truemem.engine import Engine
+from truemem.cli.common import open_engine, project_option, scope_option
+from truemem.cli.display import dim, memory_row, short, tell
 from truemem.errors import InputError
-from truemem.models import Kind, Record, Scope, Status
-from truemem.text.display import one_line, when
+from truemem.models import Action, Kind, Scope, Status
+from truemem.text.display import one_line
 
 _kind_option = click.option(
     "--kind", type=click.Choice([kind.value for kind in Kind], case_sensitive=False), help="What sort of memory it is."
 )
-_scope_option = click.option(
-    "--scope",
-    type=click.Choice([scope.value for scope in Scope], case_sensitive=False),
-    help="All projects, or only this one.",
+_path_option = click.option(
+    "--path",
+    "paths",
+    multiple=True,
+    metavar="GLOB",
+    help="Only for these files, from the project's root. May be repeated.",
 )
+_command_option = click.option(
+    "--command",
+    "commands",
+    multiple=True,
+    metavar="PATTERN",
+    help="Remind the agent at this shell command; a constraint holds it. May be repeated.",
+)
+_until_option = click.option("--until", metavar="DAY", help="Its last day, such as 2027-03-05, friday or 'in 2 weeks'.")
 _id_argument = click.argument("memory_id", metavar="ID")
 
 
 @click.command()
 @click.argument("text", nargs=-1, required=True)
 @_kind_option
-@_scope_option
+@scope_option
+@_path_option
+@_command_option
+@_until_option
 @project_option
 @click.option("--pin", is_flag=True, help="Send it first, and never let it fade.")
 @click.option("--replaces", metavar="ID", help="The memory that it corrects.")
 def remember(
-    text: tuple[str, ...], kind: str | None, scope: str | None, project: Path, pin: bool, replaces: str | None
+    text: tuple[str, ...],
+    kind: str | None,
+    scope: str | None,
+    paths: tuple[str, ...],
+    commands: tuple[str, ...],
+    until: str | None,
+    project: Path,
+    pin: bool,
+    replaces: str | None,
 ) -> None:
     """Store TEXT as a memory. Its kind is inferred, and its scope follows the kind.
 
@@ -39,13 +58,31 @@ def remember(
     Examples:
       truemem remember "Never push to main"
       truemem remember --scope project --pin "Use pnpm, not npm"
+      truemem remember --scope project --path 'packages/web/**' "Test with Vitest"
+      truemem remember --command 'git push --force*' "Never force-push"
+      truemem remember --until friday "Never deploy during the freeze"
     """
     with open_engine() as engine:
-        outcome = engine.remember(" ".join(text), kind=kind, scope=scope, project=project, pin=pin, replaces=replaces)
+        outcome = engine.remember(
+            " ".join(text),
+            kind=kind,
+            scope=scope,
+            project=project,
+            pin=pin,
+            replaces=replaces,
+            paths=paths,
+            commands=commands,
+            until=until,
+        )
         tell(outcome)
+        if scope == Scope.GLOBAL and outcome.memory.project:
+            click.echo("  it is not global, because this project is isolated")
+        kept = outcome.memory
+        if outcome.action is Action.REINFORCED and ((paths and not kept.paths) or (until and not kept.until)):
+            click.echo("  it still holds without that limit; `truemem edit` can narrow it")
         details = engine.details(outcome.memory.id, project=project)
     for rule in details.overrides:
-        click.echo(f"  in this project only, it sets aside {short(rule)}")
+        click.echo(f"  {'until then' if outcome.memory.until else 'in this project only'}, it sets aside {short(rule)}")
     for rival in details.rivals:
         click.echo(f"  may conflict with {short(rival)}; forget the one that no longer holds")
 
@@ -54,7 +91,10 @@ def remember(
 @click.argument("target", nargs=-1, required=True)
 @project_option
 @click.option("--purge", is_flag=True, help="Destroy its text, in history and backups too. This cannot be undone.")
-def forget(target: tuple[str, ...], project: Path, purge: bool) -> None:
+@click.option(
+    "--conversation", is_flag=True, help="TARGET is a conversation's id. Remove it from the archive for good."
+)
+def forget(target: tuple[str, ...], project: Path, purge: bool, conversation: bool) -> None:
     """Take a memory out of use. TARGET is its id, or words that only it contains.
 
     \b
@@ -62,14 +102,21 @@ def forget(target: tuple[str, ...], project: Path, purge: bool) -> None:
       truemem forget 3f9a
       truemem forget using bun
       truemem forget --purge 3f9a1c07
+      truemem forget --conversation 51457c9c
     """
     with open_engine() as engine:
+        if conversation:
+            click.echo(f"Removed from the archive for good: {one_line(engine.forget_conversation(' '.join(target)))}")
+            click.echo(dim("Memories that came from it stay, and so does your agent's own transcript."))
+            return
         found = engine.find_by_name(" ".join(target), project=project, any_status=purge)
-        memory = engine.forget(found.id, purge=purge)
+        memory, has_remote = engine.forget(found.id, purge=purge), bool(engine.settings.remote)
     if purge:
         click.echo(
             f"Purged: {short(memory)}\n{dim('Your agent keeps its own transcripts, which truemem cannot reach.')}"
         )
+        if has_remote:
+            click.echo(dim("The remote and your other machines keep it until the next `truemem sync`."))
     else:
         click.echo(f"Forgot: {short(memory)}\n{dim('`truemem undo` brings it back.')}")
 
@@ -77,7 +124,7 @@ def forget(target: tuple[str, ...], project: Path, purge: bool) -> None:
 @click.command()
 @_id_argument
 def restore(memory_id: str) -> None:
-    """Make a forgotten, superseded or decayed memory active again.
+    """Make a forgotten, superseded, decayed or expired memory active again. An expired one loses its last day.
 
     \b
     Example:
@@ -95,21 +142,46 @@ def restore(memory_id: str) -> None:
 @_id_argument
 @click.argument("text", nargs=-1)
 @_kind_option
-@_scope_option
+@scope_option
+@_path_option
+@_command_option
+@_until_option
 @project_option
-def edit(memory_id: str, text: tuple[str, ...], kind: str | None, scope: str | None, project: Path) -> None:
-    """Give a memory new TEXT, or another kind or scope.
+def edit(
+    memory_id: str,
+    text: tuple[str, ...],
+    kind: str | None,
+    scope: str | None,
+    paths: tuple[str, ...],
+    commands: tuple[str, ...],
+    until: str | None,
+    project: Path,
+) -> None:
+    """Give a memory new TEXT, or another kind, scope, paths, commands or last day.
+
+    `--path ''`, `--command ''` and `--until never` take those limits off.
 
     \b
     Examples:
       truemem edit 3f9a "Use pnpm 10, not npm"
       truemem edit 3f9a --scope global --kind constraint
+      truemem edit 3f9a --until 2027-03-05
     """
-    if not (text or kind or scope):
-        raise InputError("give the new text, --kind or --scope")
+    if not (text or kind or scope or paths or commands) and until is None:
+        raise InputError("give the new text, --kind, --scope, --path, --command or --until")
+    globs = () if paths == ("",) else paths or None
     with open_engine() as engine:
         memory_row(
-            engine.edit(memory_id, text=" ".join(text) if text else None, kind=kind, scope=scope, project=project)
+            engine.edit(
+                memory_id,
+                text=" ".join(text) if text else None,
+                kind=kind,
+                scope=scope,
+                project=project,
+                paths=globs,
+                commands=() if commands == ("",) else commands or None,
+                until=until,
+            )
         )
 
 
@@ -123,7 +195,7 @@ def pin(memory_id: str) -> None:
       truemem pin 3f9a
     """
     with open_engine() as engine:
-        click.echo(f"Pinned: {short(engine.pin(memory_id))}")
+        click.echo(f"Pinned: {short(engine.pin(memory_id, project=Path()))}")
 
 
 @click.command()
@@ -136,72 +208,4 @@ def unpin(memory_id: str) -> None:
       truemem unpin 3f9a
     """
     with open_engine() as engine:
-        click.echo(f"Unpinned: {short(engine.pin(memory_id, False))}")
-
-
-@click.command()
-@click.option("--accept", multiple=True, metavar="ID", help="Accept that candidate. May be repeated.")
-@click.option("--reject", multiple=True, metavar="ID", help="Reject that candidate. May be repeated.")
-@project_option
-@all_option
-@json_option
-def review(accept: tuple[str, ...], reject: tuple[str, ...], project: Path, everywhere: bool, as_json: bool) -> None:
-    """Go through the candidates: statements that may be worth keeping, and are not sent until confirmed.
-
-    On a terminal it asks about each; otherwise it lists them. Unconfirmed ones are erased after 30 days.
-
-    \b
-    Examples:
-      truemem review
-      truemem review --accept 3f9a --reject 81c2
-    """
-    with open_engine() as engine:
-        if accept or reject:
-            accepted, rejected = ([_candidate(engine, id_) for id_ in ids] for ids in (accept, reject))
-            for record in accepted:
-                tell(engine.accept(record.id))
-            for record in rejected:
-                click.echo(f"Rejected: {short(engine.forget(record.id))}")
-            return
-        waiting = engine.records(project=project, everywhere=everywhere, statuses=[Status.CANDIDATE])
-        if as_json:
-            echo_json([memory_json(record) for record in waiting])
-        elif not waiting:
-            click.echo("No candidates to review. `truemem list` shows what is remembered.")
-        elif sys.stdin.isatty() and sys.stdout.isatty():
-            _ask_about_each(engine, waiting)
-        else:
-            for record in waiting:
-                memory_row(record)
-
-
-def _candidate(engine: Engine, memory_id: str) -> Record:
-    record = engine.find(memory_id)
-    if record.status is not Status.CANDIDATE:
-        raise InputError(f"{record.short_id} is not a candidate: it is {record.status}. Nothing was changed")
-    return record
-
-
-def _ask_about_each(engine: Engine, waiting: list[Record]) -> None:
-    for number, record in enumerate(waiting, 1):
-        # Accepting one settles the others that say the same.
-        if not engine.get_many([record.id]):
-            continue
-        origin = engine.details(record.id).origin
-        click.echo(f"\n{dim(f'{number} of {len(waiting)}')} {click.style(one_line(record.text), bold=True)}")
-        who = "proposed by an agent, not said by you" if record.proposed else "said"
-        click.echo(dim(f"  {record.kind} for {where(record)}; {who}, {when(record.said_at)}"))
-        if origin and origin.quote not in {"", record.text}:
-            click.echo(dim(f'  from "{one_line(origin.quote)}"'))
-        choices = click.Choice(list("aersq"), case_sensitive=False)
-        answer = click.prompt(
-            "[a]ccept, [e]dit and accept, [r]eject, [s]kip, [q]uit", "s", type=choices, show_choices=False
-        )
-        if answer == "q":
-            return
-        if answer == "e":
-            engine.edit(record.id, text=click.prompt("New text"))
-        if answer in {"a", "e"}:
-            tell(engine.accept(record.id))
-        elif answer == "r":
-            engine.forget(record.id)
+        click.echo(f"Unpinned: {short(engine.pin(memory_id, False, project=Path()))}")

@@ -1,10 +1,11 @@
 """`truemem notes`."""
 
 from dataclasses import asdict
+from pathlib import Path
 
 import click
 
-from truemem.cli.common import decode_input, echo_json, json_option, open_engine, warn
+from truemem.cli.common import decode_input, echo_json, json_option, open_engine, project_option, scope_option, warn
 from truemem.errors import InputError
 from truemem.notes.topic import MAX_NOTE_BYTES, TOO_LARGE
 from truemem.text.display import safe
@@ -14,7 +15,8 @@ from truemem.text.display import safe
 def notes() -> None:
     """Read and write Markdown notes, the topics listed in MEMORY.md.
 
-    TOPIC is a note's name or file name. Except in `write`, a part of just one will do.
+    TOPIC is a note's name or file name. Except in `write`, a part of just one will do. A note is for
+    all projects, unless it was written with `--scope project`.
 
     \b
     Examples:
@@ -24,8 +26,9 @@ def notes() -> None:
 
 
 @notes.command("list")
+@project_option
 @json_option
-def list_notes(as_json: bool) -> None:
+def list_notes(project: Path, as_json: bool) -> None:
     """List every topic, with its date and flags.
 
     \b
@@ -33,8 +36,8 @@ def list_notes(as_json: bool) -> None:
       truemem notes list --json
     """
     with open_engine() as engine:
-        found = engine.notes.list()
-        for problem in engine.notes_context.problems():
+        found = engine.notes.list(project=project)
+        for problem in engine.notes_context_in(project).problems():
             warn(problem)
     if as_json:
         echo_json([asdict(note) for note in found])
@@ -49,8 +52,9 @@ def list_notes(as_json: bool) -> None:
 
 @notes.command()
 @click.argument("topic")
+@project_option
 @json_option
-def show(topic: str, as_json: bool) -> None:
+def show(topic: str, project: Path, as_json: bool) -> None:
     """Print a topic's body.
 
     \b
@@ -58,7 +62,7 @@ def show(topic: str, as_json: bool) -> None:
       truemem notes show "Office VPN"
     """
     with open_engine() as engine:
-        note, body = engine.notebook.open(topic)
+        note, body = engine.notebook_in(project).open(topic)
     if as_json:
         echo_json({**asdict(note), "body": body})
     else:
@@ -71,24 +75,30 @@ def show(topic: str, as_json: bool) -> None:
 @click.option("--summary", required=True, metavar="TEXT", help="The one line that the index shows.")
 @click.option("--replace", is_flag=True, help="Replace the body instead of adding a dated section.")
 @click.option("--pin", "pinned", is_flag=True, help="Pin the topic too.")
-def write(topic: str, content: str, summary: str, replace: bool, pinned: bool) -> None:
+@scope_option
+@project_option
+def write(
+    topic: str, content: str, summary: str, replace: bool, pinned: bool, scope: str | None, project: Path
+) -> None:
     """Create a topic, or add to it. Without CONTENT, read standard input.
 
     \b
     Examples:
       truemem notes write "Office VPN" "WireGuard, UDP 51820." --summary "How to connect"
-      truemem notes write Release --summary "Release steps" --replace < release.md
+      truemem notes write Release --scope project --summary "Release steps" --replace < release.md
       truemem notes write Release --summary "Release steps" -- "- text that starts with a dash"
     """
     if content == "-":
         content = _standard_input()
+    mode = "replace" if replace else "append"
     with open_engine() as engine:
-        _echo(engine.notes.write(topic, content, summary, pin=pinned, mode="replace" if replace else "append"))
+        _echo(engine.notes.write(topic, content, summary, pinned, mode, scope=scope, project=project))
 
 
 @notes.command()
 @click.argument("topic")
-def pin(topic: str) -> None:
+@project_option
+def pin(topic: str, project: Path) -> None:
     """Pin a topic. It is then shown first over the cap, never goes stale and cannot be removed.
 
     \b
@@ -96,12 +106,13 @@ def pin(topic: str) -> None:
       truemem notes pin vpn
     """
     with open_engine() as engine:
-        _echo(engine.notes.pin(topic))
+        _echo(engine.notes.pin(topic, project=project))
 
 
 @notes.command()
 @click.argument("topic")
-def unpin(topic: str) -> None:
+@project_option
+def unpin(topic: str, project: Path) -> None:
     """Take the pin off a topic.
 
     \b
@@ -109,12 +120,13 @@ def unpin(topic: str) -> None:
       truemem notes unpin vpn
     """
     with open_engine() as engine:
-        _echo(engine.notes.pin(topic, False))
+        _echo(engine.notes.pin(topic, False, project=project))
 
 
 @notes.command()
 @click.argument("topic")
-def remove(topic: str) -> None:
+@project_option
+def remove(topic: str, project: Path) -> None:
     """Drop a topic from the index. Its file stays.
 
     \b
@@ -122,11 +134,12 @@ def remove(topic: str) -> None:
       truemem notes remove "Office VPN"
     """
     with open_engine() as engine:
-        _echo(engine.notes.remove(topic))
+        _echo(engine.notes.remove(topic, project=project))
 
 
 @notes.command()
-def repair() -> None:
+@project_option
+def repair(project: Path) -> None:
     """Index unlisted topic files. Those that were removed on purpose stay out.
 
     \b
@@ -134,7 +147,7 @@ def repair() -> None:
       truemem notes repair
     """
     with open_engine() as engine:
-        _echo(engine.notes.repair())
+        _echo(engine.notes.repair(project=project))
 
 
 def _standard_input() -> str:

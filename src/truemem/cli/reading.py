@@ -6,9 +6,12 @@ from pathlib import Path
 import click
 
 from truemem.cli.common import all_option, echo_json, json_option, open_engine, project_option, warn
+from truemem.cli.conversations import search_conversations
 from truemem.cli.display import dim, heading, memory_json, memory_row, row, short, where
+from truemem.cli.team import warn_of_team_file
 from truemem.context.render import tokens
-from truemem.errors import PausedError
+from truemem.context.stats import Totals
+from truemem.errors import InputError, PausedError
 from truemem.models import Kind, Status
 from truemem.text.display import count, one_line, safe
 
@@ -56,6 +59,7 @@ def list_memories(
             kind=Kind(kind) if kind else None,
             limit=most + 1 if most else None,
         )
+        warn_of_team_file(engine, project)
         records, more = (records[:most], len(records) > most) if most else (records, False)
         if as_json:
             echo_json([memory_json(record) for record in records])
@@ -77,25 +81,51 @@ def list_memories(
 
 
 @click.command()
-@click.argument("words", nargs=-1, required=True)
+@click.argument("words", nargs=-1)
+@click.option("--conversations", "-c", is_flag=True, help="Search the archive of past conversations instead.")
+@click.option("--since", metavar="DAY", help='Only conversations from this day on, such as 2026-03-05 or "last week".')
+@click.option("--until", metavar="DAY", help="Only conversations up to this day.")
+@click.option("--all", "everywhere", is_flag=True, help="The conversations of every project that is not isolated.")
 @project_option
 @click.option("--limit", type=click.IntRange(1, 10**9), default=20, show_default=True, help="At most this many.")
 @json_option
-def search(words: tuple[str, ...], project: Path, limit: int, as_json: bool) -> None:
-    """Search the memories and the notes, best first.
+def search(
+    words: tuple[str, ...],
+    conversations: bool,
+    since: str | None,
+    until: str | None,
+    everywhere: bool,
+    project: Path,
+    limit: int,
+    as_json: bool,
+) -> None:
+    """Search the memories and the notes, or past conversations, best first.
+
+    With --conversations and no WORDS, it lists the latest ones.
 
     \b
     Examples:
       truemem search package manager
       truemem search --json "staging port"
+      truemem search --conversations "what did we decide about caching last week"
     """
     query = " ".join(words)
+    if not conversations and (since or until or everywhere):
+        raise click.UsageError("--since, --until and --all go with --conversations.")
+    if not (conversations or words):
+        raise click.UsageError("Missing argument 'WORDS...'.")
     with open_engine() as engine:
         if reason := engine.paused(project):
             raise PausedError(reason)
         for problem in engine.load_embeddings():
             warn(problem)
-        memories, notes = engine.search(query, project=project, limit=limit), engine.notes_context.search(query, limit)
+        if conversations:
+            search_conversations(
+                engine, query, project, everywhere=everywhere, since=since, until=until, limit=limit, as_json=as_json
+            )
+            return
+        memories = engine.search(query, project=project, limit=limit)
+        notes = engine.notes_context_in(project).search(query, limit)
     if as_json:
         echo_json({"memories": [memory_json(memory) for memory in memories], "notes": notes})
         return
@@ -109,9 +139,11 @@ def search(words: tuple[str, ...], project: Path, limit: int, as_json: bool) -> 
 
 @click.command()
 @click.argument("prompt", nargs=-1)
+@click.option("--command", metavar="LINE", help="Show instead what would happen at this shell line.")
+@click.option("--file", metavar="PATH", help="Show instead what would happen at a write to this file.")
 @project_option
 @json_option
-def context(prompt: tuple[str, ...], project: Path, as_json: bool) -> None:
+def context(prompt: tuple[str, ...], command: str | None, file: str | None, project: Path, as_json: bool) -> None:
     """Show what a new conversation here would be sent, with PROMPT as its first message. Nothing is changed.
 
     Token counts are estimates.
@@ -120,12 +152,19 @@ def context(prompt: tuple[str, ...], project: Path, as_json: bool) -> None:
     Examples:
       truemem context
       truemem context "add a migration for invoices"
+      truemem context --command "git push --force"
     """
+    if command is not None or file is not None:
+        if prompt:
+            raise InputError("give a prompt or a tool call, not both")
+        _show_call(project, command, file, as_json=as_json)
+        return
     with open_engine() as engine:
         for problem in engine.load_embeddings() if prompt else ():
             warn(problem)
         delivery = engine.preview(" ".join(prompt), project=project)
-    standing, addition = delivery.block.text, delivery.addition or ""
+        warn_of_team_file(engine, project)
+    standing, addition = delivery.standing, delivery.addition or ""
     chosen = [("standing", choice) for choice in delivery.in_block] + [("addition", c) for c in delivery.added]
     if as_json:
         memories = [memory_json(choice.record) | {"part": part, "reason": choice.reason} for part, choice in chosen]
@@ -149,6 +188,21 @@ def context(prompt: tuple[str, ...], project: Path, as_json: bool) -> None:
         row(f"{identity} {dim(f'{part}, strength {record.strength:.2f}')}  ", reason)
 
 
+def _show_call(project: Path, command: str | None, file: str | None, *, as_json: bool) -> None:
+    with open_engine() as engine:
+        advice = engine.preview_call(project=project, command=command, path=file, writes=True)
+    if as_json:
+        echo_json({"text": advice.text, "hold": advice.hold, "memories": list(map(memory_json, advice.memories))})
+    elif advice.hold:
+        heading(f"The call is held {'every time' if advice.asks else 'once'}, and the agent is told")
+        click.echo(safe(advice.text))
+    elif advice.text:
+        heading("The call goes through, and the agent is told")
+        click.echo(safe(advice.text))
+    else:
+        click.echo("No memory bears on that call.")
+
+
 @click.command()
 @project_option
 @all_option
@@ -163,12 +217,21 @@ def stats(project: Path, everywhere: bool, as_json: bool) -> None:
     """
     with open_engine() as engine:
         totals = engine.totals(project=project, everywhere=everywhere)
+        spent, budget = engine.reflection_usage(), engine.settings.reflect_daily_tokens
     if as_json:
         most = [memory_json(record) | {"times_recalled": record.times_recalled} for record in totals.most_recalled]
-        echo_json(
-            totals._asdict() | {"most_recalled": most, "never_recalled": [*map(memory_json, totals.never_recalled)]}
-        )
+        never = [*map(memory_json, totals.never_recalled)]
+        echo_json(totals._asdict() | {"most_recalled": most, "never_recalled": never, "reflection": spent})
         return
+    _show_totals(totals)
+    if spent.requests:
+        heading("\nReflection in all projects")
+        click.echo(f"  {spent.summary(budget)}")
+        if spent.last_failure:
+            click.echo(f"  a request of the latest run failed: {one_line(spent.last_failure)}")
+
+
+def _show_totals(totals: Totals) -> None:
     if not totals.by_status:
         click.echo('No memories here yet. Tell your agent a rule, or run: truemem remember "Never push to main"')
         return
@@ -187,6 +250,7 @@ def stats(project: Path, everywhere: bool, as_json: bool) -> None:
     fates = {fate.replace("_", " "): number for fate, number in totals.candidates.items() if fate != "total"}
     heading(f"\nCandidates in all projects: {totals.candidates['total']:,}")
     click.echo(f"  {_counts(fates)}")
+    heading(f"\nTool calls held in all projects: {totals.holds:,}")
     heading(f"\nTokens, estimated over {count(totals.prompts, 'prompt')}")
     click.echo(
         f"  {totals.standing_tokens:,} in the standing block, {totals.tokens_added_per_prompt:,} added per prompt"

@@ -1,50 +1,15 @@
-"""`truemem pause`, `resume` and `config`."""
-
-from pathlib import Path
+"""`truemem config`."""
 
 import click
 from click.shell_completion import CompletionItem
 
-from truemem.cli.common import all_option, echo_json, json_option, open_engine, project_option, warn
+from truemem.cli.common import echo_json, json_option, warn
 from truemem.cli.display import dim
 from truemem.config import OPTIONS, Config, require_option
+from truemem.text.addresses import without_password
 from truemem.text.display import one_line
 
-
-@click.command()
-@project_option
-@all_option
-def pause(project: Path, everywhere: bool) -> None:
-    """Stop reading and writing memory in this project, in every agent, until `truemem resume`.
-
-    \b
-    Examples:
-      truemem pause
-      truemem pause --all
-    """
-    with open_engine() as engine:
-        engine.pause(None if everywhere else project)
-        place = "everywhere" if everywhere else f"in {one_line(engine.project_key(project) or '')}"
-    click.echo(f"Memory is paused {place}. `truemem resume{' --all' if everywhere else ''}` lifts that.")
-
-
-@click.command()
-@project_option
-@all_option
-def resume(project: Path, everywhere: bool) -> None:
-    """Lift this project's pause, or with --all every pause.
-
-    \b
-    Examples:
-      truemem resume
-      truemem resume --all
-    """
-    with open_engine() as engine:
-        engine.resume(None if everywhere else project)
-        if reason := engine.paused(project):
-            warn(f"still, {reason}")
-        else:
-            click.echo(f"Memory is active {'everywhere' if everywhere else 'here'}.")
+_WIDEST = 30
 
 
 def _keys(context: click.Context, parameter: click.Parameter, incomplete: str) -> list[CompletionItem]:
@@ -68,10 +33,11 @@ def config(context: click.Context, as_json: bool) -> None:
     for problem in current.problems:
         warn(problem)
     values = {option.key: getattr(current.settings, option.field) for option in OPTIONS}
+    values["remote"] = without_password(values["remote"])
     if as_json:
         echo_json({key: {"value": value, "source": current.sources[key]} for key, value in values.items()})
         return
-    width = max(len(str(value)) for value in values.values())
+    width = min(_WIDEST, max(len(str(value)) for value in values.values()))
     for key, value in values.items():
         click.echo(f"{key:<18} {one_line(str(value)):<{width}}  {dim(current.sources[key])}")
     click.echo(dim(f"\nThe file is {one_line(str(current.file))}"))
@@ -93,4 +59,4 @@ def set_value(key: str, value: str) -> None:
     if source == option.variable:
         warn(f"saved, but {source} is set and takes precedence")
     else:
-        click.echo(f"{option.key} is now {one_line(str(getattr(current.settings, option.field)))}")
+        click.echo(f"{option.key} is now {one_line(str(getattr(current.settings, option.field))) or 'empty'}")

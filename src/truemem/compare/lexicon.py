@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import StrEnum
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -13,152 +13,126 @@ from truemem.text.terms import stem
 
 _FOLDER = Path(__file__).with_name("words")
 _ACCENTS = "(?<=[A-Za-z])[\u0300-\u036f]+|[\u064b-\u0655\u0640\u0670\u093c\u00ad\u200b-\u200f\ufeff\ud800-\udfff]"
-_PLAIN = str.maketrans("ıłŁёЁ’ىةँ٠١٢٣٤٥٦٧٨٩०१२३४५६७८९", "ilLеЕ'يهं01234567890123456789")
-_SHORTEST_ROOT = 3
-# "Settings" is a synonym of "config", and its stem "set" is not.
-_DERIVED = ("ing", "ings", "ed", "ely", "lly", "tly", "ity")
+_PLAIN_LETTERS = str.maketrans("ıłŁёЁ’ىةँ٠١٢٣٤٥٦٧٨٩०१२३४५६७८९", "ilLеЕ'يهं01234567890123456789")
+_LISTS = ("TELLTALE", "ENDING", "NAME_ENDING", "NOT_ENDING", "BEGINNING")
+#: More than this after a noun's root is another noun, as in German "Dateiname".
+_LONGEST_ENDING = 4
+_LONGEST_ROOT = 14
 
-
-class Marker(Enum):
-    """What a grammatical word does in a statement."""
-
-    FILLER = auto()
-    IT = auto()
-    NOT = auto()
-    HALF_NOT = auto()  # French "ne", which negates only together with another word
-    AVOID = auto()  # a negative verb, which NOT cancels: "never skip"
-    WAIVED = auto()  # "optional" is not "forbidden"
-    MAY = auto()
-    DROP = auto()
-    CHANGE = auto()  # "actually", "now"
-    ANYMORE = auto()  # CHANGE in a negative clause, and otherwise "more"
-    MOVE = auto()
-    REPLACE = auto()  # what follows is given up
-    REPLACED = auto()  # what came before is given up
-    INSTEAD = auto()
-    PREFER = auto()
-    LIKE = auto()
-    USE = auto()
-    IS = auto()
-    PAST = auto()
-    ALSO = auto()
-    FOR = auto()
-    IF = auto()
-    IN = auto()
-    WITH = auto()
-    WITHOUT = auto()
-    EXCEPT = auto()
-    FROM = auto()
-    TO = auto()
-    OVER = auto()
-    THAN = auto()
-    AND = auto()
-    OR = auto()
-    BEFORE = auto()
-    AFTER = auto()
-    BECAUSE = auto()
-    BUT = auto()
-    MOST = auto()
-    LEAST = auto()
-    EXCEED = auto()
-    EACH = auto()
-    COMMA = auto()
-    STOP = auto()
-    QUESTION = auto()
-
-    # Markers are looked up for every word, and Enum's own hash runs in Python.
-    __hash__ = object.__hash__
-
-
-Meaning = Marker | str
-"""A marker, or an English word."""
+#: What a grammatical word does in a statement. words/en.txt explains each, and has examples.
+Marker = StrEnum(
+    "Marker",
+    "FILLER IT ME YOU NOT HALF_NOT ANYMORE AVOID WAIVED MAY DROP CHANGE MOVE REPLACE REPLACED INSTEAD PREFER LIKE USE "
+    "IS PAST ALSO FOR IF IN WITH WITHOUT EXCEPT FROM TO OVER THAN BEFORE AFTER MOST LEAST EXCEED AND OR BECAUSE BUT "
+    "COMMA COLON STOP QUESTION",
+)
 
 
 @dataclass(slots=True)
 class LanguageWords:
+    """One language's file. A meaning is a marker or an English word."""
+
     code: str
-    words: dict[str, tuple[Meaning, ...]] = field(default_factory=dict)
-    roots: dict[str, tuple[Meaning, ...]] = field(default_factory=dict)
+    words: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    roots: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    #: Abbreviations and irregular forms, with the word that each is.
+    full_forms: dict[str, str] = field(default_factory=dict)
     phrase_starts: set[str] = field(default_factory=set)
-    follows: frozenset[Marker] = frozenset()
+    postpositions: frozenset[Marker] = frozenset()
     lists: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
-    def look_up(self, word: str) -> tuple[Meaning, ...]:
-        if found := self.words.get(word):
-            return found
-        shortest = 1 if self.code == "ko" else 2 if self.code == "hi" else _SHORTEST_ROOT
-        for end in range(min(len(word), 14), shortest - 1, -1) if self.roots else ():
-            if found := self.roots.get(word[:end]):
-                return found
+    def look_up(self, word: str) -> tuple[str, ...]:
+        """The meanings of a word, or else of its longest listed root."""
+        if word in self.words or not self.roots:
+            return self.words.get(word, ())
+        for end in range(min(len(word), _LONGEST_ROOT), 0, -1):
+            meanings = self.roots.get(word[:end])
+            if meanings and (isinstance(meanings[0], Marker) or len(word) - end <= _LONGEST_ENDING):
+                return meanings
         return ()
 
 
-class Role(NamedTuple):
-    """A place that one of several things fills. The marks in roles.txt set the flags."""
+class WordRole(NamedTuple):
+    """A place that one of several things fills, such as the package manager. roles.txt explains the flags."""
 
     implied: frozenset[str]
     members: tuple[str, ...]
-    shared: bool = False
-    setting: bool = False
-    plain: bool = False
-    binary: bool = False
+    allows_several: bool
 
 
 @dataclass(slots=True)
 class Roles:
-    of: dict[str, tuple[Role, ...]] = field(default_factory=dict)
+    by_key: dict[str, tuple[WordRole, ...]] = field(default_factory=dict)
+    #: The key of each phrase and other name. A tool's starts with "=", which keeps the tool Go apart from the verb.
     names: dict[str, str] = field(default_factory=dict)
+    #: Names that are ordinary words too.
     ambiguous: set[str] = field(default_factory=set)
     phrase_starts: set[str] = field(default_factory=set)
 
 
 def fold(text: str) -> str:
-    """Without accents and compatibility forms. Case stays, because it tells names from words."""
+    """The text without accents and compatibility forms. Case stays, because it tells names from words."""
     if text.isascii():
         return text
-    return unicodedata.normalize("NFC", re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text))).translate(_PLAIN)
+    bare = re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text))
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
 
 
 @cache
 def language(code: str) -> LanguageWords:
     loaded = LanguageWords(code)
     for name, words in _entries(code):
-        if name == "FOLLOWS":
-            loaded.follows = frozenset(Marker[word] for word in words.split())
-            continue
         listed = fold(words).casefold().split()
-        if name in ("ENDING", "NOT_ENDING", "BEGINNING", "TELLTALE"):
-            loaded.lists[name] = tuple(sorted(listed, key=len, reverse=True))
-            continue
-        meaning: Meaning = Marker[name] if name.isupper() else name
-        for word in dict.fromkeys(listed):
-            table, word = (loaded.roots, word[:-1]) if word[-1] == "*" else (loaded.words, word)
-            table[word] = (*table.get(word, ()), meaning)
-            if "_" in word:
-                loaded.phrase_starts.add(word.partition("_")[0])
+        if name == "FOLLOWS":
+            loaded.postpositions = frozenset(map(Marker, listed))
+        elif name in _LISTS:
+            loaded.lists[name] = tuple(sorted([*loaded.lists.get(name, ()), *listed], key=len, reverse=True))
+        elif name.startswith("="):
+            loaded.full_forms.update(dict.fromkeys(listed, name[1:]))
+        else:
+            meaning = Marker[name] if name.isupper() else name
+            for word in listed:
+                table = loaded.roots if word.endswith("*") else loaded.words
+                known = table.get(word.rstrip("*"), ())
+                table[word.rstrip("*")] = (*known, meaning)
+        loaded.phrase_starts.update(word.partition("_")[0] for word in listed if "_" in word)
     return loaded
 
 
 @lru_cache(maxsize=8192)
 def key_of(word: str) -> str:
-    """What a word is compared by: one key for all its forms and synonyms."""
+    """One key for an English word, the words derived from it and its synonyms."""
     root = stem(word)
     return _synonyms().get(root, root)
 
 
-@cache
-def word_class(*names: str) -> frozenset[str]:
-    """The keys of one or more classes in classes.txt."""
-    return frozenset(key_of(word) for entry, words in _entries("classes") if entry in names for word in words.split())
+@lru_cache(maxsize=8192)
+def uninflected(word: str) -> str:
+    """An English word without its inflection. Unlike a stem, it keeps "develop" and "development" apart."""
+    bare = re.sub(r"(?:ing|ed|es|e|(?<!s)s)$", "", word)
+    bare = re.sub(r"(.)\1$", r"\1", bare)
+    bare = re.sub(r"(?<![aeiou])y$", "i", bare)
+    # Where the stemmer cuts less, as from "string" and "note", the ending was no inflection.
+    return max(stem(word), bare, key=len)
 
 
 @cache
-def near_words() -> dict[str, frozenset[str]]:
-    """For each key, the keys that share a group with it in near.txt."""
-    table: dict[str, frozenset[str]] = {}
-    for words, _ in _entries("near"):
-        group = frozenset(map(key_of, words.split()))
-        table.update({key: group.union(table.get(key, ())) for key in group})
+def word_class(name: str) -> frozenset[str]:
+    """The keys of a class in classes.txt."""
+    keys: set[str] = set()
+    for title, words in _entries("classes"):
+        if title == name:
+            keys.update(map(key_of, words.split()))
+    return frozenset(keys)
+
+
+@cache
+def units() -> dict[str, tuple[str, float]]:
+    """For each name of a unit, what it measures and its size."""
+    table = {}
+    for title, names in _entries("units"):
+        measure, size = title.split()
+        table.update(dict.fromkeys(names.split(), (measure, float(size))))
     return table
 
 
@@ -167,45 +141,43 @@ def roles() -> Roles:
     table = Roles()
     for line in _lines("roles"):
         title, implied, listed = line.split("|")
-        plain = title[0] in "!±"
-        members = [member.split("=") for member in listed.split()]
-        role = Role(
-            frozenset(map(key_of, implied.split())),
-            tuple(name.lower().replace("_", " ") for names in members for name in names),
-            shared="~" in title,
-            setting="@" in title,
-            plain=plain,
-            binary="±" in title,
-        )
-        for names in members:
-            key = key_of(names[0]) if plain else f"={names[0].lower()}"
-            table.of[key] = (*table.of.get(key, ()), role)
-            for name in names[1:] if plain and "_" not in names[0] else names:
-                table.names[name.lower()] = key
-                if name[0].isupper():
-                    table.ambiguous.add(name.lower())
-                if "_" in name:
-                    table.phrase_starts.add(name.partition("_")[0])
+        members = tuple(listed.lower().replace("=", " ").split())
+        role = WordRole(frozenset(map(key_of, implied.split())), members, "~" in title)
+        for member in listed.split():
+            names = member.split("=")
+            if "!" in title:
+                key = key_of(names[0])
+                table.names.update({name: key for name in names if name != names[0] or "_" in name})
+            else:
+                key = f"={names[0].lower()}"
+                table.names.update(dict.fromkeys(member.lower().split("="), key))
+                table.ambiguous.update(name.lower() for name in names if name[0].isupper())
+            table.by_key[key] = (*table.by_key.get(key, ()), role)
+        table.phrase_starts.update(name.partition("_")[0] for name in members if "_" in name)
     return table
 
 
 @cache
 def _synonyms() -> dict[str, str]:
     """English synonyms by stem, so that the list needs one form of each."""
-    return {
-        stem(word): stem(meaning)
-        for word, meanings in language("en").words.items()
-        for meaning in meanings
-        if isinstance(meaning, str) and not meaning.isdigit() and not word.endswith(_DERIVED)
-    }
+    table = {}
+    for word, meanings in language("en").words.items():
+        if not isinstance(meanings[0], Marker) and not meanings[0].isdigit():
+            table[stem(word)] = stem(meanings[0])
+    return table
 
 
 @cache
 def _entries(name: str) -> tuple[tuple[str, str], ...]:
-    entries = (entry.partition(":") for line in _lines(name) for entry in line.split(";"))
-    return tuple((title.strip(), words) for title, _, words in entries)
+    entries = []
+    for line in _lines(name):
+        for entry in line.split(";"):
+            title, _, words = entry.partition(":")
+            entries.append((title.strip(), words))
+    return tuple(entries)
 
 
 def _lines(name: str) -> Iterator[str]:
-    text = (_FOLDER / f"{name}.txt").read_text("utf-8-sig")
-    return (line for line in text.splitlines() if line.strip() and not line.startswith("#"))
+    for line in (_FOLDER / f"{name}.txt").read_text("utf-8-sig").splitlines():
+        if line.strip() and not line.startswith("#"):
+            yield line

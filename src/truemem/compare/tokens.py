@@ -3,188 +3,151 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
-from functools import lru_cache
+from enum import StrEnum, auto
 
-from truemem.compare.lexicon import LanguageWords, Marker, Meaning, Role, fold, key_of, language, roles, word_class
+from truemem.compare.lexicon import LanguageWords, Marker, WordRole, fold, key_of, language, roles, uninflected, units
 
 _LATIN = ("it", "es", "fr", "de", "pt", "nl", "pl", "tr")
-_SCRIPTS = (
-    ("ja", "\u3041", "\u30ff"),
-    ("ko", "\uac00", "\ud7a3"),
-    ("zh", "\u3400", "\u9fff"),
-    ("ru", "\u0410", "\u044f"),
-    ("ar", "\u0621", "\u064a"),
-    ("hi", "\u0900", "\u097f"),
-)
-# A run of letters and digits with the punctuation inside it; a run of another script; or one sign.
-_PIECE = re.compile(
-    r"(?:--|__|[~.]{0,2}/|[.$@_])?[A-Za-z0-9]++(?:(?:[._/@=\\-]++|:/*+|,(?=[0-9]{3}\b))[A-Za-z0-9]++)*+(?:\+\+|#|/)?"
-    r"|[^\x00-\x7f]++|[<>!=]=|[-=]>|(?<= )-(?= )|(?<=\s)-(?=[0-9])|[,;:.!?%\n<>=(]"
-)
-_NON_ASCII_PIECE = (
-    r"[、，،؛。।؟—–→≤≥]|[\u3041-\u30fa\u30fc\u3005\u3400-\u9fff]+|[\w\u0900-\u0963]+|[^\w\s«»“”„‘「」『』・]"
-)
-_CONTRACTION = re.compile(r"(?i)(?<=[a-z])'(?:(t|m|ve)|s|re|ll|d)\b")
-_NUMBER = re.compile(r"([a-z]*?)([0-9]+(?:[.:,][0-9]+)*)(?:\.x)?([a-z]*)")
-_SIGNS: dict[str, Marker] = {
-    **dict.fromkeys(",、，،(-—–", Marker.COMMA),
+# Patterns for other scripts stay as text, so that `re` compiles them only if such text is met.
+_SCRIPTS = {"ja": "[ぁ-ヿ]", "ko": "[가-힣]", "zh": "[㐀-鿿]", "ru": "[А-я]", "ar": "[ء-ي]", "hi": "[ऀ-ॿ]"}
+_CHUNK = r"`[^`\n]+`|\n|[!-_a-~ß-ɏ]+|(?:[^\W\x00-ɏ]|[ऀ-ॣ])+|[^\s`«»“”„‘「」『』・¿¡]"
+_APOSTROPHE = re.compile(r"(?i)(?<=[a-z])'(?:(t)|s|re|ll|d|m|ve)\b")
+_NUMBER = re.compile(r"v?(-?[0-9]+(?:[.:,][0-9]+)*)([a-z]*|%)")
+_SIGNS = {
+    **dict.fromkeys(",、،(-—–", Marker.COMMA),
     **dict.fromkeys(";.!\n؛。।", Marker.STOP),
     **dict.fromkeys("?؟", Marker.QUESTION),
-    **dict.fromkeys((":", "=", "=="), Marker.IS),
-    **dict.fromkeys(("->", "=>", "→"), Marker.TO),
-    **dict.fromkeys(("<", "<=", "≤"), Marker.MOST),
-    **dict.fromkeys((">=", "≥"), Marker.LEAST),
-    ">": Marker.OVER,
-    "!=": Marker.NOT,
+    ":": Marker.COLON,
 }
-_BEFORE_A_NAME = frozenset(
-    {Marker.USE, Marker.IN, Marker.WITH, Marker.FROM, Marker.INSTEAD, Marker.OVER, Marker.PREFER, Marker.REPLACE}
-)
-_UNIT_LETTERS = {"s": "second", "m": "minute", "min": "minute", "h": "hour", "d": "day", "x": "time", "k": "thousand"}
-_AFTER_THE_TYPE_ANY = ("type", "types", "in", "is", "as", "for", "or", "anywhere", "unless")
-_AFTER_THE_KEYWORD_LET = ("over", "to", "instead", "rather", "or", "and", "for", "in", "is", "not")
+_BEFORE_NAMES = (Marker.USE, Marker.IN, Marker.WITH, Marker.FROM, Marker.INSTEAD, Marker.PREFER, Marker.OVER, Marker.IS)
 _LONGEST_PHRASE = 4
 _LONGEST_UNSPACED_WORD = 9
 
 
-class Form(Enum):
+class Form(StrEnum):
     WORD = auto()
     NAME = auto()  # a capitalised or foreign word that no list holds
     TOOL = auto()
-    LITERAL = auto()  # a path, address or identifier
+    LITERAL = auto()  # a path, identifier, flag or operator
     NUMBER = auto()
-    LABEL = auto()  # a number that says which one is meant
 
 
 @dataclass(slots=True, eq=False)
-class Term:
+class Token:
+    """A marker, or else a term."""
+
+    text: str
+    #: The same for the inflections of a word. Repeats go by this.
+    word: str
+    #: The same for its synonyms and translations too. Conflicts go by this.
     key: str
-    form: Form
-    text: str = ""
-    roles: tuple[Role, ...] = ()
-    unit: str = ""
-    recurs: bool = False  # "every 5 minutes"
-    lead: Marker | None = None  # the marker that opens its phrase
-    side: Marker | None = None  # BEFORE, AFTER or THAN, if one came earlier in the clause
-    modifies: "Term | None" = None  # the term straight after it
+    marker: Marker | None = None
+    form: Form = Form.WORD
+    roles: tuple[WordRole, ...] = ()
+    #: What a number measures, if it has a unit.
+    measure: str = ""
+    # claims.py sets the rest: the marker that opens its phrase, the terms straight beside it, and whether it is
+    # a word like "keep", which another wording of the claim would leave out.
+    lead: Marker | None = None
+    previous: "Token | None" = None
+    following: "Token | None" = None
+    is_light: bool = False
 
 
-Token = Marker | Term
+def marker_token(marker: Marker, text: str = "") -> Token:
+    return Token(text, text, text, marker)
 
 
-def tokens(text: str, spoken: LanguageWords | None = None) -> tuple[list[Token], LanguageWords]:
-    is_plain, text = text.isascii(), fold(text)
-    pieces = _pieces(_CONTRACTION.sub(lambda match: match[1] or "", text))
-    spoken = spoken or _language_of(text, pieces, is_plain=is_plain)
-    if spoken.code != "en" and "'" in text:
-        pieces = _pieces(text)
-    pieces = [part for piece in pieces for part in _parts(piece, spoken)]
-    lower = [piece.casefold() for piece in pieces]
-    found: list[Token] = []
+def tokenize(text: str) -> tuple[list[Token], LanguageWords]:
+    """The tokens of a text, and the language that it was read in."""
+    is_ascii = text.isascii()
+    text = _APOSTROPHE.sub(r"\1", fold(text))
+    # A dot on its own is a path, as in "git add .".
+    chunks = re.findall(_CHUNK, re.sub(r"(?<= )\.(?!\S)", "`.`", text))
+    spoken = _language_of(text, is_ascii=is_ascii)
+    pieces: list[str] = []
+    for chunk in chunks:
+        pieces += _pieces(chunk, spoken)
+    lower = [piece.casefold().lstrip("`") for piece in pieces]
+    tokens: list[Token] = []
     position = 0
     while position < len(pieces):
         word, length = _phrase(lower, position, spoken)
-        starts = position == 0 or lower[position - 1] in _SIGNS
+        piece = pieces[position] if length == 1 else word
         position += length
-        following = lower[position] if position < len(lower) else "."
-        if word == "-" and following[0].isdigit():
-            found.append(Term("minus", Form.WORD))
-        elif word == "let" and (following in _SIGNS or following in _AFTER_THE_KEYWORD_LET):
-            found.append(Term(word, Form.NAME, word))
-        elif (
-            word == "go"
-            and following in _SIGNS
-            and lower[position - 3 : position - 1] in (["has", "to"], ["have", "to"])
-        ):
-            found.append(Marker.DROP)
-        elif word == "min" and lower[max(position - 2, 0)].isdigit():
-            found.append(_word("minute"))
-        elif word == "any" and (following in _SIGNS or following in _AFTER_THE_TYPE_ANY or spoken.code != "en"):
-            found.append(Term(word, Form.NAME, word))
-        elif following[0].isdigit() and spoken.code == "en" and key_of(word) in word_class("label"):
-            # Even a word that is otherwise passed over: "note 4".
-            found.append(_word(word))
-        elif word in _SIGNS:
-            found.append(_SIGNS[word])
-        else:
-            capital = pieces[position - length][0].isupper()
-            is_marked = capital and (not starts or spoken.code != "en" or following in ("is", "handles", "runs"))
-            if _is_name(word, is_marked, found, following, spoken):
-                found.append(_listed(word))
-            else:
-                found += _read(word, capital and not starts and spoken.code != "de", spoken)
-            if _ends_in_negation(word, following, spoken):
-                found.append(Marker.NOT)
-    return found, spoken
+        previous = tokens[-1] if tokens else marker_token(Marker.STOP)
+        if not _add_unit(previous, word):
+            for token in _read(piece, word, previous, spoken):
+                if not (tokens and _add_unit(tokens[-1], token.key)):
+                    tokens.append(token)
+        is_last = (
+            position == len(pieces) or pieces[position] in _SIGNS or Marker.FILLER in spoken.look_up(lower[position])
+        )
+        if _ends_in_negation(word, is_last, spoken):
+            tokens.append(marker_token(Marker.NOT))
+    return tokens, spoken
 
 
-def _ends_in_negation(word: str, following: str, spoken: LanguageWords) -> bool:
-    """A short ending negates only the last word of a clause, since Turkish nouns end in "ma" too."""
-    endings = spoken.lists.get("NOT_ENDING", ())
-    if not word.endswith(endings) or (word.isascii() and len(word) <= 4):
-        return False
-    is_last = following in _SIGNS or following in ("lutfen", "artik", "sakin")
-    return is_last or any(len(ending) > 4 and word.endswith(ending) for ending in endings)
-
-
-def _pieces(text: str) -> list[str]:
-    pieces: list[str] = _PIECE.findall(text)
-    if text.isascii():
-        return pieces
-    return [part for piece in pieces for part in ([piece] if piece.isascii() else re.findall(_NON_ASCII_PIECE, piece))]
-
-
-def _language_of(text: str, pieces: list[str], *, is_plain: bool) -> LanguageWords:
-    if not text.isascii():
-        letters = set(text)
-        for code, first, last in _SCRIPTS:
-            if any(first <= letter <= last for letter in letters):
+def _language_of(text: str, *, is_ascii: bool) -> LanguageWords:
+    if not is_ascii:
+        for code, letters in _SCRIPTS.items():
+            if re.search(letters, text):
                 return language(code)
-    english = language("en")
-    words = [piece.lower() for piece in pieces if piece.isalpha() and piece.lower() not in roles().names]
-    score = sum(word in english.words for word in words)
-    if is_plain and (score * 2 > len(words) or not set(words).isdisjoint(english.lists["TELLTALE"])):
-        return english
-    votes = [code for word in words for code in _speakers(word)]
-    best = max(_LATIN, key=votes.count)
-    # An accent breaks a tie.
-    return language(best) if votes and votes.count(best) + (not is_plain) > score else english
+    best = language("en")
+    words = [word for word in re.split(r"[\s,.:;!?']+", text.lower()) if word.isalpha()]
+    if is_ascii and not set(words).isdisjoint(best.lists["TELLTALE"]):
+        return best
+    # English wins a tie, unless there is an accent.
+    most = sum(word in best.words for word in words) + (0.5 if is_ascii else -0.5)
+    for code in _LATIN:
+        votes = 0.0
+        for word in words:
+            for meaning in language(code).look_up(word)[:1]:
+                # A noun or a verb tells less than a grammatical word, since English has many of the same.
+                votes += 1 if isinstance(meaning, Marker) else 0.5 * (key_of(meaning) != key_of(word))
+        if votes > max(most, 0):
+            best, most = language(code), votes
+    return best
 
 
-@lru_cache(maxsize=8192)
-def _speakers(word: str) -> tuple[str, ...]:
-    """The languages that know a word. One that only translates to itself, like "test", tells nothing."""
-    return tuple(
-        code
-        for code in _LATIN
-        if (meanings := language(code).look_up(word))
-        and not (isinstance(meanings[0], str) and key_of(meanings[0]) == key_of(word))
-        and (word in language(code).words or word not in language("en").words)
-    )
-
-
-def _parts(piece: str, spoken: LanguageWords) -> Iterator[str]:
-    """The words in a piece: of a compound, of a number with its unit, or of a script that joins them."""
-    if not piece.isascii():
-        yield from _unspaced(piece, spoken) if spoken.code in ("ja", "zh") else _without_affixes(piece, spoken)
-    elif piece.isalpha() or piece in _SIGNS or piece.lower() in roles().names:
-        yield piece
-    elif re.fullmatch(r"[A-Za-z0-9]+(?:-[A-Za-z]+)+", piece):
-        yield from piece.split("-")
-    elif (match := _NUMBER.fullmatch(piece.lower())) and (match[1] in ("", "v") or match[1] in roles().names):
-        unit = _UNIT_LETTERS.get(match[3], match[3])
-        yield from filter(None, ("version" if match[1] == "v" else match[1], match[2], unit))
+def _pieces(chunk: str, spoken: LanguageWords) -> list[str]:
+    """The words and signs in a chunk. A piece that starts with a backtick is a term, whatever it spells."""
+    if chunk[0] == "`":
+        return [f"`{piece}" for piece in chunk.strip("`").split()]
+    if chunk[0] > "ɏ":
+        if spoken.code in ("ja", "zh"):
+            return list(_unspaced(chunk, spoken))
+        return _without_affixes(chunk, spoken)
+    if chunk.isalpha() or chunk in _SIGNS:
+        return [chunk]
+    if not any(map(str.isalnum, chunk)):
+        # An operator, and perhaps the sentence's own full stop.
+        if chunk[-1] in ".," and len(chunk) > 1 and chunk[:-1] not in ("?", "!", ".", ".."):
+            return [f"`{chunk[:-1]}", chunk[-1]]
+        return [f"`{chunk}"]
+    opened = chunk.lstrip("(\"',")
+    core = opened.rstrip(".,;:!?\"'" if "(" in opened else ".,;:!?\"')")
+    before = [sign for sign in chunk[: -len(opened)] if sign in _SIGNS]
+    after = [sign for sign in opened[len(core) :] if sign in _SIGNS]
+    number = _NUMBER.fullmatch(core.lower())
+    if number and (not number[2] or number[2] in units()):
+        words = [part for part in number.groups() if part]
+    elif re.fullmatch(r"\w+(?:'[^\W\d]+)+", core):
+        words = core.split("'")
+    elif re.fullmatch(r"[^\W_]+(?:-[^\W\d_]+)+", core):
+        # The "no" of "no-console" negates nothing.
+        words = [f"`{part}" for part in core.split("-")]
     else:
-        yield piece
+        words = [core]
+    return [*before, *words, *after]
 
 
 def _unspaced(run: str, spoken: LanguageWords) -> Iterator[str]:
-    """Listed words, whole runs of katakana, and single characters otherwise."""
+    """The words of Chinese or Japanese: listed ones, whole runs of katakana, and single characters otherwise."""
     position = 0
     while position < len(run):
-        katakana = re.match("[\u30a1-\u30fc]*", run[position:])
-        end = position + max(katakana.end() if katakana else 0, 1)
+        katakana = re.match("[ァ-ー]+", run[position:])
+        end = position + (katakana.end() if katakana else 1)
         for stop in range(min(position + _LONGEST_UNSPACED_WORD, len(run)), position + 1, -1):
             if run[position:stop] in spoken.words:
                 end = stop
@@ -193,86 +156,105 @@ def _unspaced(run: str, spoken: LanguageWords) -> Iterator[str]:
         position = end
 
 
-def _without_affixes(word: str, spoken: LanguageWords) -> Iterator[str]:
-    if word not in spoken.words and word not in spoken.phrase_starts:
-        for ending in spoken.lists.get("ENDING", ()):
-            if word.endswith(ending) and word != ending:
-                root = word.removesuffix(ending)
-                if spoken.look_up(root) or not spoken.look_up(word):
-                    yield from (root, ending)
-                    return
-        for beginning in spoken.lists.get("BEGINNING", ()):
-            root = word.removeprefix(beginning)
-            if root != word and (spoken.look_up(root) or (len(beginning) > 1 and len(root) > 2)):
-                yield from (beginning, root)
-                return
-    yield word
+def _without_affixes(word: str, spoken: LanguageWords) -> list[str]:
+    """A word apart from the particle that Korean or Arabic joins to it."""
+    if word in spoken.words or word in spoken.phrase_starts:
+        return [word]
+    for ending in spoken.lists.get("ENDING", ()):
+        root = word.removesuffix(ending)
+        if root and root != word and (spoken.look_up(root) or not spoken.look_up(word)):
+            return [root, ending]
+    for beginning in spoken.lists.get("BEGINNING", ()):
+        root = word.removeprefix(beginning)
+        if root != word and (spoken.look_up(root) or (len(beginning) > 1 and len(root) > 2)):
+            return [beginning, root]
+    return [word]
 
 
 def _phrase(words: list[str], start: int, spoken: LanguageWords) -> tuple[str, int]:
-    """The longest listed phrase that starts here, or else the word."""
-    first, english, table = words[start], language("en"), roles()
-    if first in spoken.phrase_starts or first in table.phrase_starts or first in english.phrase_starts:
+    """The longest listed phrase that starts here, or else the word; and how many words that is."""
+    if words[start] in spoken.phrase_starts or words[start] in roles().phrase_starts:
         for length in range(min(_LONGEST_PHRASE, len(words) - start), 1, -1):
             phrase = "_".join(words[start : start + length])
-            if phrase in spoken.words or phrase in table.names or phrase in english.words:
+            if phrase in spoken.words or phrase in spoken.full_forms or phrase in roles().names:
                 return phrase, length
-    return first, 1
+    return words[start], 1
 
 
-def _is_name(word: str, capital: bool, before: list[Token], following: str, spoken: LanguageWords) -> bool:
+def _read(piece: str, word: str, previous: Token, spoken: LanguageWords) -> list[Token]:
+    """The tokens for one piece. `word` is the piece in lower case."""
+    if piece in _SIGNS and not (piece.isascii() and previous.marker is Marker.USE and piece not in ".,:\n"):
+        return [marker_token(_SIGNS[piece], piece)]
+    is_capital = piece.lstrip("`")[:1].isupper() and previous.marker not in (Marker.STOP, Marker.COLON)
+    name = _listed_name(word, is_capital, previous, spoken)
+    if name and name[0] == "=":
+        return [Token(name, name, key_of(name[1:]), None, Form.TOOL, roles().by_key[name])]
+    if name:
+        return [Token(word, word, name, None, Form.WORD, roles().by_key[name])]
+    full_form = spoken.full_forms.get(word, word)
+    meanings = spoken.look_up(full_form)
+    if meanings and isinstance(meanings[0], Marker):
+        # "Plan A" and "the US region" have no filler in them.
+        is_initials = is_capital and piece.isupper() and len(piece) <= 2 and meanings[0] in (Marker.FILLER, Marker.IT)
+        if piece[0] == "`" or is_initials:
+            meanings = ()
+    elif len(word) == 1 and "ぁ" <= word <= "ゟ" and not meanings:
+        meanings = (Marker.FILLER,)
+    tokens = []
+    for meaning in meanings:
+        if isinstance(meaning, Marker):
+            tokens.append(marker_token(meaning, word))
+        else:
+            tokens.append(_term(full_form, meaning, spoken))
+    return tokens or [_unlisted(piece.lstrip("`"), full_form, is_capital, spoken)]
+
+
+def _listed_name(word: str, is_capital: bool, previous: Token, spoken: LanguageWords) -> str | None:
+    """The key that roles.txt gives a word, if it reads as that name here."""
     table = roles()
-    if word not in table.names:
+    if not is_capital and (word in spoken.words or (word in table.ambiguous and previous.marker not in _BEFORE_NAMES)):
+        return None
+    for ending in ("", *spoken.lists.get("NAME_ENDING", ())):
+        if word.removesuffix(ending) in table.names:
+            return table.names[word.removesuffix(ending)]
+    return None
+
+
+def _term(text: str, english: str, spoken: LanguageWords) -> Token:
+    if english.isdigit():
+        return Token(english, english, english, None, Form.NUMBER)
+    key = key_of(english)
+    word = uninflected(text) if spoken.code == "en" else text
+    return Token(text, word, key, None, Form.WORD, roles().by_key.get(key, ()))
+
+
+def _unlisted(piece: str, word: str, is_capital: bool, spoken: LanguageWords) -> Token:
+    if re.fullmatch(r"-?[0-9]+(?:[.:,][0-9]+)*", word):
+        digits = re.sub(r",(?=[0-9]{3}\b)", "", word)
+        return Token(digits, digits, digits, None, Form.NUMBER, measure="clock" if ":" in word else "")
+    if not word.isalpha() and word.isascii() and word == piece.casefold():
+        # -d and -D are two flags.
+        literal = piece if piece.startswith("-") else word
+        return Token(literal, literal, literal, None, Form.LITERAL)
+    token = _term(word, word, spoken)
+    is_borrowed = word.isascii() and spoken.code in _SCRIPTS
+    if not token.roles and (is_borrowed or (is_capital and spoken.code != "de")):
+        token.form = Form.NAME
+    return token
+
+
+def _add_unit(number: Token, name: str) -> bool:
+    """Join a number and its unit, so that "60s" and "one minute" have one key. False if they are no such pair."""
+    if number.form is not Form.NUMBER or name not in units() or not re.fullmatch(r"[0-9]+(\.[0-9]+)?", number.key):
         return False
-    if word not in table.ambiguous:
-        return word not in spoken.words or spoken.code == "en"
-    if capital or spoken.code != "en":
-        return capital or word not in spoken.words
-    markers = [token for token in before if isinstance(token, Marker)]
-    previous = before[-1] if before and isinstance(before[-1], Marker) else None
-    is_introduced = previous in _BEFORE_A_NAME or (previous is Marker.TO and Marker.MOVE in markers)
-    return is_introduced and (following in _SIGNS or following in spoken.words or following in spoken.phrase_starts)
+    number.measure, size = units()[name]
+    number.text = number.word = number.key = f"{float(number.key) * size:.15g} {number.measure}"
+    return True
 
 
-def _listed(name: str) -> Term:
-    key = roles().names[name]
-    return Term(key, Form.TOOL if key[0] == "=" else Form.WORD, name, roles().of[key])
-
-
-def _read(word: str, capital: bool, spoken: LanguageWords) -> Iterator[Token]:
-    meanings = spoken.look_up(word) or _borrowed(word, spoken)
-    if meanings:
-        yield from (meaning if isinstance(meaning, Marker) else _word(meaning) for meaning in meanings)
-    elif word == "%":
-        yield _word("percent")
-    elif word[0].isdigit() and re.fullmatch(r"[0-9]+(?:[.:,][0-9]+)*", word):
-        yield Term(word.replace(",", ""), Form.NUMBER, word)
-    elif word.isascii() and not word.isalpha():
-        yield Term(word.rstrip("/"), Form.LITERAL, word)
-    elif len(word) == 1 and "\u3041" <= word <= "\u309f":
-        yield Marker.FILLER
-    elif spoken.code == "pl" and (name := _inflected_tool(word)):
-        yield _listed(name)
-    else:
-        term = _word(word)
-        if not term.roles and (capital or (word.isascii() and spoken.code not in ("en", *_LATIN))):
-            term.form = Form.NAME
-        yield term
-
-
-def _borrowed(word: str, spoken: LanguageWords) -> tuple[Meaning, ...]:
-    """English inside another language: its words and phrases, and of its short markers only the negations."""
-    meanings = language("en").words.get(word, ())
-    is_safe = len(word) > 4 or Marker.NOT in meanings or spoken.code not in _LATIN
-    return meanings if is_safe else tuple(meaning for meaning in meanings if isinstance(meaning, str))
-
-
-def _inflected_tool(word: str) -> str | None:
-    return next((word[:-cut] for cut in (1, 2) if len(word) - cut > 3 and word[:-cut] in roles().names), None)
-
-
-def _word(word: str) -> Term:
-    if word.isascii() and word.isdigit():
-        return Term(word, Form.NUMBER, word)
-    key = key_of(word)
-    return Term(key, Form.WORD, word, roles().of.get(key, ()))
+def _ends_in_negation(word: str, is_last: bool, spoken: LanguageWords) -> bool:
+    """Whether a word's ending negates. A short one does so only at a clause's end: Turkish nouns end in "ma" too."""
+    if word.isascii() and len(word) <= 4:
+        return False
+    endings = spoken.lists.get("NOT_ENDING", ())
+    return any(word.endswith(ending) and (is_last or len(ending) > 4) for ending in endings)

@@ -1,19 +1,37 @@
 """Working out what a conversation is to be sent next, and recording it in the store once it is."""
 
-from collections.abc import Collection, Iterable
-
-from msgspec import Struct
+from collections.abc import Callable, Collection, Iterable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from truemem.context import render
+from truemem.context.instructions import Instructions
 from truemem.context.notes import NotesContext, notes_tokens
 from truemem.context.render import MemoryLine, tokens
-from truemem.context.selection import Choice, block_slots, choose_block
+from truemem.context.selection import Choice, choose_block, rank_team
+from truemem.context.sent import Delivery, quotation_key, sent_form, sent_forms
+from truemem.globs import fixed_start, folder_glob, overlap
+from truemem.memories.notes import project_notes
 from truemem.memories.operation import Operation
-from truemem.memories.query import overridden
+from truemem.memories.query import matching_candidates, overridden, scan
 from truemem.memories.strength import by_usefulness
-from truemem.models import SHORT_ID_CHARS, HostTraits, Record, Status, fingerprint, message_digest
-from truemem.projects import missing_files
-from truemem.store.conversations import LAPSED, Block, Progress
+from truemem.memories.team import Team, read_team
+from truemem.models import (
+    SHORT_ID_CHARS,
+    Filters,
+    HostTraits,
+    Intent,
+    Record,
+    Status,
+    message_digest,
+)
+from truemem.projects.files import missing_files
+from truemem.store.conversations import LAPSED, Block, UserMessage
+from truemem.team import ID_SUFFIX
+from truemem.text.topics import names_danger
+
+if TYPE_CHECKING:
+    from truemem.archive.reading import ArchiveView
 
 #: With headings and instructions, memories stay within 4,000 tokens.
 _MEMORY_TOKENS = 3700
@@ -21,46 +39,25 @@ _BLOCK_TOKENS = 2700
 _HEADING_TOKENS = 150
 #: Of a host's size limit, memories take this share and leave the rest to notes and headings.
 _MEMORY_SHARE_OF_LIMIT = 0.55
+#: The team's items have these besides, so that a repository cannot push the user's memories out.
+_TEAM_TOKENS = 1000
+_TEAM_SHARE_OF_LIMIT = 0.15
+_MOST_TEAM_ADDED = 3
 _WRAPPER_BYTES = 40
+_LEFT_OFF_BYTES = 300
 _MOST_RETRACTIONS = 12
+_MOST_QUOTED = 2
 #: Strength may lift this many further matches into the addition.
 _CONTENDERS = 2
-
-
-class Delivery(Struct):
-    """What to send with one request, and what to record once it is sent."""
-
-    block: Block
-    #: The store's revision when it was made.
-    revision: int
-    progress: Progress
-    notes_state: str
-    #: Each memory that was sent and no longer holds, with its record unless it was deleted.
-    withdrawn: dict[str, Record | None]
-    #: The block that the conversation had until now, if any.
-    former: Block | None
-    #: The block is not the one that the store has for this conversation.
-    unsaved: bool = False
-    #: Nothing of an earlier block or addition is left in the conversation.
-    afresh: bool = False
-    #: Why each memory is in the block, if it was just built.
-    in_block: list[Choice] = []
-    #: None for a request that has no new prompt.
-    addition: str | None = None
-    added: list[Choice] = []
-    #: The memories that this prompt recalls, sent now or earlier, with their relevance.
-    recalled: dict[str, float] = {}
-
-    @property
-    def dropped(self) -> set[str]:
-        """The memories of the former block that this one leaves out."""
-        return self.former.members.keys() - self.block.members.keys() if self.former else set()
+_ADDITION_SHARE = 0.3
+#: Of each scope and group, no more memories than this are considered for the block.
+_MOST_READ = 2000
 
 
 class _Budget:
-    def __init__(self, most_tokens: int, max_bytes: int | None) -> None:
+    def __init__(self, most_tokens: int, max_bytes: int | None, share: float = _MEMORY_SHARE_OF_LIMIT) -> None:
         self._tokens = most_tokens
-        self._bytes = max_bytes * _MEMORY_SHARE_OF_LIMIT if max_bytes else float("inf")
+        self._bytes = max_bytes * share if max_bytes else float("inf")
 
     def spend(self, text: str) -> bool:
         """Take a line's cost from the budget, if it fits."""
@@ -76,11 +73,18 @@ class DeliveryBuilder:
     """Prepares one request, and only reads. With no `session`, it shows what a new conversation would be sent."""
 
     def __init__(
-        self, op: Operation, notes: NotesContext, session: str = "", traits: HostTraits = HostTraits()
+        self,
+        op: Operation,
+        notes: NotesContext,
+        session: str = "",
+        traits: HostTraits = HostTraits(),
+        archive: Callable[[Operation], "ArchiveView | None"] | None = None,
     ) -> None:
-        self._op, self._db, self._notes = op, op.db, notes
+        self._view = partial(archive, op) if archive and op.settings.archive and op.project else None
+        self._op, self._db, self._notes = op, op.db, notes.within(project_notes(op))
         self._session, self._max_bytes, self._append_only = session, traits.max_bytes, traits.append_only
-        self._project = op.project_key
+        self._sees_tool_calls = traits.attached
+        self._project, self._instruction_files = op.project_key, traits.instructions
         self._revision = op.db.revisions.latest()
         self._overridden = overridden(op)
 
@@ -93,8 +97,13 @@ class DeliveryBuilder:
             # The block missed the start, and has to share one reply with the addition.
             self._max_bytes = self._max_bytes // 2 - 1
         delivery = self._with_block(former, is_unsaved=unsaved is not None)
+        delivery.team = self._team
         if prompt is not None:
             self._add_for_prompt(delivery, prompt, just_said)
+        if self._view:
+            from truemem.context import past
+
+            past.unfailing(partial(past.add_to, delivery, prompt, self._session, self._max_bytes), self._view)
         return delivery
 
     def line(self, record: Record) -> MemoryLine:
@@ -102,7 +111,34 @@ class DeliveryBuilder:
         project = self._op.project
         rivals = self._usable(self._db.records.get_many(record.rivals).values()) if record.rivals else []
         missing = missing_files(record.files, project.root) if project and record.project else []
-        return MemoryLine(record, rivals, missing)
+        return MemoryLine(record, rivals, missing, self._op.now)
+
+    def count_rules(self) -> int:
+        """How many standing rules a block without a limit would hold."""
+        rules = (record for record in scan(self._op, Filters(project=self._project)) if record.is_rule)
+        return len(self._standing(rules))
+
+    def _contenders(self) -> tuple[list[Record], int]:
+        """The memories that may get into the block, and how many more would be sent if it had no limit."""
+        records, project, most = self._db.records, self._project, self._op.settings.max_memories
+        read = [*records.pinned(project), *records.newest_constraints(project)]
+        if self._op.project and self._op.project.subfolder:
+            read += records.with_paths(self._op.project.key)
+        # The stored strength may lag behind the clock, so more are read than can be chosen.
+        limit = 2 * most
+        while True:
+            strongest = records.strongest(project, limit)
+            active = {record.id: record for record in (*strongest, *read) if record.is_active}
+            pool = self._standing(active.values())
+            if limit >= _MOST_READ or len(strongest) < limit or len(active) - len(pool) <= limit - most:
+                break
+            limit *= 4
+        if len(strongest) >= limit:
+            texts = records.constraint_texts(project, _MOST_READ)
+            bans = [id_ for id_, text in texts if id_ not in active and names_danger(text)]
+            active |= (further := records.get_many(bans[: 2 * limit]))
+            pool += self._standing(further.values())
+        return pool, max(0, records.count_active(project) - len(active))
 
     def _with_block(self, former: Block | None, *, is_unsaved: bool) -> Delivery:
         """Keep the conversation's block, or build one if there is none or something in it no longer holds."""
@@ -113,7 +149,15 @@ class DeliveryBuilder:
         if self._revision != progress.revision and not moved:
             sent |= conversations.sent_and_changed(session, progress.revision)
             sent |= conversations.sent_among(session, self._overridden)
+        if not moved and (due := self._db.records.out_of_date(self._op.today)):
+            # The store could not be written, so their revision is as it was.
+            sent |= conversations.sent_among(session, [record.id for record in due])
+        if not moved:
+            # The team's file has no revisions, so all that was sent from it is checked.
+            sent |= conversations.sent_ending(session, ID_SUFFIX)
         stored = self._db.records.get_many(sent)
+        stored |= {id_: self._op.current(record) for id_, record in stored.items() if record.until}
+        stored |= self._team.records
         withdrawn = {id_: stored.get(id_) for id_ in sent if not self._holds(stored.get(id_), sent[id_])}
         if former and former.text and not moved and withdrawn.keys().isdisjoint(former.members):
             return Delivery(former, self._revision, progress, progress.notes_state, withdrawn, former, is_unsaved)
@@ -128,7 +172,7 @@ class DeliveryBuilder:
         """Whether a memory is still as it was sent. A faded episode is: it is no reason to break a prompt cache."""
         if record is None or record.status not in {Status.ACTIVE, Status.DECAYED}:
             return False
-        return self._applies(record) and sent_fingerprint in {LAPSED, fingerprint(record.text)}
+        return self._applies(record) and sent_fingerprint in {LAPSED, sent_form(record)}
 
     def _applies(self, record: Record) -> bool:
         return record.visible_in(self._project) and record.id not in self._overridden
@@ -137,19 +181,61 @@ class DeliveryBuilder:
         current = (self._op.current(record) for record in records if self._applies(record))
         return [record for record in current if record.is_active and record.text.strip()]
 
+    def _wanted(self, records: Iterable[Record], prompt: str = "") -> list[Record]:
+        """Those that bear on the work here, and that the host does not send by itself."""
+        near = (record for record in self._usable(records) if not record.paths or self._is_near(record, prompt))
+        return [record for record in near if not self._instructions.say(record.text)]
+
+    def _standing(self, records: Iterable[Record]) -> list[Record]:
+        """Those that are sent whatever the prompt. One for other files waits until the agent touches one."""
+        wanted, project = self._wanted(records), self._op.project
+        if project is None or not self._sees_tool_calls:
+            return wanted
+        folder = f"{project.subfolder}/"
+
+        def is_opened_inside(record: Record) -> bool:
+            return any(folder.startswith(f"{fixed_start(glob)}/") for glob in record.paths if fixed_start(glob))
+
+        return [record for record in wanted if not record.paths or is_opened_inside(record)]
+
+    def _is_near(self, record: Record, prompt: str) -> bool:
+        """Whether a memory's paths may hold files of the conversation's folder, or the prompt names them."""
+        project, starts = self._op.project, list(map(fixed_start, record.paths))
+        if project is None or any(start and start in prompt for start in starts):
+            return True
+        if record.origin != project.key and record.project is None and missing_files(starts, project.root) == starts:
+            return False
+        return not project.subfolder or overlap(record.paths, [folder_glob(project.subfolder)])
+
+    @cached_property
+    def _instructions(self) -> Instructions:
+        return Instructions(self._instruction_files, self._op.project)
+
+    @cached_property
+    def _team(self) -> Team:
+        return read_team(self._op)
+
+    def _team_block(self, own: Collection[int]) -> tuple[list[Choice], list[MemoryLine], int]:
+        """The team's part of a block, and how many items it leaves out. `own` are the user's memories as sent."""
+        pool = [record for record in self._standing(self._team.active) if sent_form(record) not in own]
+        budget = _Budget(_TEAM_TOKENS, self._max_bytes, _TEAM_SHARE_OF_LIMIT)
+        chosen, lines = self._fit(rank_team(pool)[: self._op.settings.max_memories], budget)
+        return chosen, lines, len(pool) - len(chosen)
+
     def _build_block(self) -> tuple[list[Choice], Block, str]:
-        records, settings = self._db.records, self._op.settings
-        # The stored strength may lag behind the clock, so more are read than can be chosen.
-        strongest = records.strongest(self._project, 2 * settings.max_memories)
-        read = [*strongest, *records.pinned(self._project), *records.newest_constraints(self._project)]
-        active = {record.id: record for record in read if record.is_active}
-        pool = self._usable(active.values())
-        total = records.count_active(self._project) - (len(active) - len(pool))
-        chosen, lines = self._fit(choose_block(pool, total, settings), _Budget(_BLOCK_TOKENS, self._max_bytes))
-        memories = render.memories_section(lines, max(0, total - len(lines)))
+        pool, unread = self._contenders()
+        choices = choose_block(pool, self._op.settings.max_memories)
+        if len(choices) == len(pool):
+            choices = [
+                choice if choice.record.pinned else Choice(choice.record, "all memories fit") for choice in choices
+            ]
+        chosen, lines = self._fit(choices, _Budget(_BLOCK_TOKENS, self._max_bytes))
+        shared, shared_lines, unshown = self._team_block(set(sent_forms(chosen).values()))
+        memories = render.memories_section([*lines, *shared_lines], len(pool) + unread - len(lines) + unshown)
+        chosen += shared
         room = self._max_bytes - len(memories.encode()) - _WRAPPER_BYTES if self._max_bytes else None
-        notes, notes_state = self._notes.standing(room)
-        return chosen, Block(self._project, _fingerprints(chosen), render.standing(memories, notes)), notes_state
+        notes, notes_state = self._notes.standing(room - _LEFT_OFF_BYTES if room and self._view else room)
+        return chosen, Block(self._project, sent_forms(chosen), render.standing(memories, notes)), notes_state
 
     def _fit(self, choices: Iterable[Choice], budget: _Budget) -> tuple[list[Choice], list[MemoryLine]]:
         """The choices that the budget allows, and their lines."""
@@ -163,33 +249,104 @@ class DeliveryBuilder:
 
     def _add_for_prompt(self, delivery: Delivery, prompt: str, just_said: Collection[str]) -> None:
         settings, progress, block = self._op.settings, delivery.progress, delivery.block
-        room = settings.max_memories - min(len(block.members), block_slots(settings))
+        room = max(1, int(settings.max_memories * _ADDITION_SHARE))
         spent = min(tokens(block.text) - notes_tokens(delivery.notes_state), _BLOCK_TOKENS + _HEADING_TOKENS)
         budget = _Budget(_MEMORY_TOKENS - spent, self._max_bytes)
         retractions = [line for line in self._retractions(delivery) if budget.spend(line)]
         entered = self._entered(delivery, budget) if self._append_only else []
-        delivery.added, news = self._fit(self._news(delivery, max(1, room)), budget)
-        recalled = self._recall(delivery, prompt, room - len(news), just_said, budget)
+        from_team = set(self._held(delivery, of_team=True).values())
+        unsaid = [choice for choice in self._news(delivery, room) if sent_form(choice.record) not in from_team]
+        delivery.added, news = self._fit(unsaid, budget)
+        recalled = self._recall(delivery, prompt, room - len(news), just_said, from_team, budget)
+        recalled += self._add_from_team(delivery, prompt, budget)
         notes, notes_state = self._notes.addition(
             prompt, state=delivery.notes_state, prompt_number=progress.prompts + 1, recall=bool(settings.injection_mode)
         )
-        ask = render.ASK if settings.ask_agent and progress.doubtful == message_digest(prompt) else ""
-        memories = render.changes(retractions, entered, news, recalled)
+        delivery.typed = progress.unanswered == message_digest(prompt)
+        message = self._db.conversations.messages_in(self._session, limit=1) if delivery.typed else []
+        delivery.quoted = self._quotations(prompt, message[0].memories if message else (), budget)
+        ask = self._about(message[0], delivery) if message and settings.ask_agent else ""
+        memories = [
+            *render.changes(retractions, entered, news, recalled),
+            *render.quotations(delivery.quoted, self._op.now),
+        ]
         delivery.addition = render.update(*memories, notes, ask)
         if self._max_bytes and len(delivery.addition.encode()) > self._max_bytes:
             delivery.addition = render.update(*memories, ask)
         else:
             delivery.notes_state = notes_state
 
+    def _held(self, delivery: Delivery, *, of_team: bool) -> dict[str, int]:
+        """The team's items that the agent has, or else the user's memories, to send the same words only once."""
+        if not self._team.records:
+            return {}
+        earlier = {} if delivery.afresh else self._db.conversations.sent_ending(self._session)
+        gone = delivery.dropped | delivery.withdrawn.keys()
+        held = {id_: form for id_, form in earlier.items() if form != LAPSED and id_ not in gone}
+        held |= delivery.block.members | sent_forms(delivery.added)
+        return {id_: form for id_, form in held.items() if id_.endswith(ID_SUFFIX) == of_team}
+
+    def _add_from_team(self, delivery: Delivery, prompt: str, budget: _Budget) -> list[MemoryLine]:
+        """Add the items that a new block would have, as after a pull, and those that match the prompt."""
+        if not (self._team.records and self._op.settings.injection_mode):
+            return []
+        own, held = set(self._held(delivery, of_team=False).values()), self._held(delivery, of_team=True)
+        offered = {}
+        if not delivery.unsaved:
+            for record, _ in self._team_block(set(delivery.block.members.values()) & own)[0]:
+                offered[record.id] = Choice(record, "new in the team's file")
+        most = len(offered.keys() - held.keys()) + _MOST_TEAM_ADDED
+        relevance = self._team.search(prompt, self._op.settings.max_memories, floor=True)
+        for record in self._wanted((self._team.records[id_] for id_ in relevance), prompt):
+            offered.setdefault(record.id, Choice(record, f"matches the prompt (relevance {relevance[record.id]:.2f})"))
+        unsent = [choice for id_, choice in offered.items() if id_ not in held and sent_form(choice.record) not in own]
+        kept, lines = self._fit(unsent[:most], budget)
+        delivery.added += kept
+        return lines
+
+    def _about(self, message: UserMessage, delivery: Delivery) -> str:
+        """What was stored from the message just typed, and what the agent is asked to do about it."""
+        made = self._db.records.get_many(message.made)
+        stored = [made[id_] for id_ in message.made if id_ in made]
+        shown = {*delivery.block.members, *(choice.record.id for choice in delivery.added)}
+        lines = [render.saved(self._usable(stored), shown)]
+        if message.intent & Intent.ASKED or (message.intent & Intent.SAVE and not message.memories):
+            lines.append(render.ASK)
+        if message.intent & Intent.FORGET:
+            lines.append(render.ASK_TO_FORGET)
+        return "\n".join(filter(None, lines))
+
+    def _quotations(self, prompt: str, just_said: Collection[str], budget: _Budget) -> list[Record]:
+        """What the user said here in other conversations, was never confirmed, and closely matches the prompt."""
+        settings = self._op.settings
+        if not settings.injection_mode or settings.review_all or not self._db.records.has_candidates():
+            return []
+        matches = [record for record in matching_candidates(self._op, prompt) if record.session != self._session]
+        matches = [record for record in matches if record.id not in just_said]
+        sent = self._db.conversations.sent_among(self._session, map(quotation_key, matches))
+        unsent = [record for record in matches if quotation_key(record) not in sent][:_MOST_QUOTED]
+        return [record for record in unsent if budget.spend(render.plain(record.text))]
+
     def _retractions(self, delivery: Delivery) -> list[str]:
         lines = []
-        for id_, record in delivery.withdrawn.items():
+        former, ids = delivery.former or Block(None, {}, ""), self._retracted(delivery)
+        for id_ in ids:
+            record = delivery.withdrawn[id_]
+            if record is None and id_.endswith(ID_SUFFIX):
+                lines.append(render.team_retraction(id_, former.text))
+                continue
             reworded = bool(record and self._usable([record]))
             lines.append(render.retraction(id_[:SHORT_ID_CHARS], record, reworded=reworded))
         if len(lines) <= _MOST_RETRACTIONS:
             return lines
-        others = " ".join(render.id_tag(id_[:SHORT_ID_CHARS]) for id_ in list(delivery.withdrawn)[_MOST_RETRACTIONS:])
+        others = " ".join(render.id_tag(id_[:SHORT_ID_CHARS]) for id_ in ids[_MOST_RETRACTIONS:])
         return [*lines[:_MOST_RETRACTIONS], f"- Likewise {others}"]
+
+    def _retracted(self, delivery: Delivery) -> list[str]:
+        """The withdrawn memories, but for those that were only shared or unshared: their words still hold."""
+        before = delivery.former.members if delivery.former and delivery.withdrawn else {}
+        standing = {(id_.endswith(ID_SUFFIX), form) for id_, form in delivery.block.members.items()}
+        return [id_ for id_ in delivery.withdrawn if (not id_.endswith(ID_SUFFIX), before.get(id_)) not in standing]
 
     def _entered(self, delivery: Delivery, budget: _Budget) -> list[MemoryLine]:
         """What a rebuilt block holds and the conversation lacks, for a host that cannot replace the former block."""
@@ -208,25 +365,33 @@ class DeliveryBuilder:
     def _news(self, delivery: Delivery, room: int) -> list[Choice]:
         """What takes the place of withdrawn memories, and then the rules that are new since the last prompt."""
         since, session, recalls = delivery.progress.revision, self._session, self._op.settings.injection_mode
-        if delivery.afresh or since == self._revision:
+        if delivery.afresh or (since == self._revision and not delivery.withdrawn):
             return []
-        successors = {record.superseded_by or record.id for record in delivery.withdrawn.values() if record}
+        withdrawn = [record for record in delivery.withdrawn.values() if record]
+        # What an exception set aside holds again once that is gone.
+        successors = {id_ for record in withdrawn for id_ in (record.superseded_by or record.id, *record.overrides)}
         successors -= self._db.conversations.held_among(session, successors - delivery.withdrawn.keys())
         records = self._db.records.get_many(successors)
         if recalls or delivery.withdrawn:
             for record in self._db.revisions.unsent_news(session, self._project, since, 2 * room):
                 if recalls or record.overrides:
                     records.setdefault(record.id, record)
-        unsent = self._usable(record for record in records.values() if record.id not in delivery.block.members)
+        unsent = self._standing(record for record in records.values() if record.id not in delivery.block.members)
         return [
             Choice(record, "corrects what was sent" if record.id in successors else "new since the last prompt")
             for record in unsent[:room]
         ]
 
     def _recall(
-        self, delivery: Delivery, prompt: str, room: int, just_said: Collection[str], budget: _Budget
+        self,
+        delivery: Delivery,
+        prompt: str,
+        room: int,
+        just_said: Collection[str],
+        from_team: Collection[int],
+        budget: _Budget,
     ) -> list[MemoryLine]:
-        """Add the memories that match the prompt and have not been sent."""
+        """Add the memories that match the prompt and have not been sent, by themselves or as a team item."""
         settings, room = self._op.settings, max(0, room)
         if not settings.injection_mode:
             return []
@@ -239,9 +404,10 @@ class DeliveryBuilder:
         sent = {*delivery.block.members, *(choice.record.id for choice in delivery.added)}
         if not delivery.afresh:
             sent |= self._db.conversations.held_among(self._session, relevance) - delivery.dropped
-        unsent = [id_ for id_ in relevance if id_ not in sent][: room + _CONTENDERS]
+        unsent = [id_ for id_ in relevance if id_ not in sent][: 2 * room + _CONTENDERS]
         stored = self._db.records.get_many(unsent)
-        usable = self._usable(stored[id_] for id_ in unsent if id_ in stored)
+        usable = self._wanted((stored[id_] for id_ in unsent if id_ in stored), prompt)[: room + _CONTENDERS]
+        usable = [record for record in usable if not from_team or sent_form(record) not in from_team]
         best = by_usefulness(usable, relevance, self._op.now)[:room]
         offered = [Choice(record, f"matches the prompt (relevance {relevance[record.id]:.2f})") for record in best]
         kept, lines = self._fit(offered, budget)
@@ -250,35 +416,3 @@ class DeliveryBuilder:
         leading = [id_ for id_ in list(relevance)[: max(1, room)] if id_ in sent]
         delivery.recalled = {id_: relevance[id_] for id_ in [*leading, *(choice.record.id for choice in kept)]}
         return lines
-
-
-def is_outdated(op: Operation, delivery: Delivery) -> bool:
-    """Whether another process has changed a memory of a new block. A purged text must not be written back."""
-    changes = op.db.revisions.changes(delivery.revision) if delivery.unsaved else []
-    return any(memory_id in delivery.block.members for memory_id, _ in changes)
-
-
-def record_delivery(op: Operation, session: str, delivery: Delivery) -> None:
-    """Write down what a conversation was sent, inside the caller's transaction."""
-    conversations, before = op.db.conversations, delivery.progress
-    if delivery.afresh:
-        conversations.forget_sent(session)
-    if delivery.unsaved:
-        conversations.mark_lapsed(session, delivery.dropped)
-    if delivery.addition is None:
-        revision = delivery.revision if delivery.afresh else before.revision
-        progress = before._replace(revision=revision, notes_state=delivery.notes_state)
-    else:
-        conversations.mark_unsent(session, delivery.withdrawn)
-        conversations.mark_sent(session, _fingerprints(delivery.added))
-        added_tokens = before.added_tokens + tokens(delivery.addition)
-        progress = Progress(delivery.revision, before.prompts + 1, added_tokens, delivery.notes_state)
-    if delivery.unsaved:
-        conversations.save_block(session, delivery.block)
-        conversations.mark_sent(session, delivery.block.members)
-    conversations.save_progress(session, op.project_key, progress, op.now)
-    op.db.metadata.note_activity(op.change.source, op.now, delivered=True)
-
-
-def _fingerprints(choices: Iterable[Choice]) -> dict[str, int]:
-    return {choice.record.id: fingerprint(choice.record.text) for choice in choices}

@@ -9,6 +9,7 @@ from truemem.context.render import tokens
 from truemem.errors import StoreError
 from truemem.files import decode_json, encode_json
 from truemem.log import log
+from truemem.models import ProjectNotes, Scope
 from truemem.notes.folder import Folder
 from truemem.notes.index import IndexEntry, NoteIndex, parse_line
 from truemem.notes.notebook import Notebook
@@ -21,6 +22,7 @@ MAX_CHANGED_LINES = 20
 #: Other tools leave a few files unlisted in a shared folder, so only more than this earns a hint.
 MAX_UNINDEXED = 5
 
+_HEADINGS = {Scope.GLOBAL: "## Notes for all projects", Scope.PROJECT: "## Notes for this project"}
 _USAGE = (
     "Use `remember` for one lasting statement, and `write_memory` for a topic that needs more. "
     "`read_memory` opens a topic."
@@ -66,6 +68,9 @@ class NotesContext:
     def __init__(self, notebook: Notebook) -> None:
         self._notebook = notebook
 
+    def within(self, project: ProjectNotes | None) -> "NotesContext":
+        return NotesContext(self._notebook.within(project))
+
     @property
     def consolidate_on_compact(self) -> bool:
         return self._notebook.settings.consolidate_on_compact
@@ -77,7 +82,7 @@ class NotesContext:
         sent = _SentNotes(rules=_digest(rules_text(settings)))
 
         def text(*body: str) -> str:
-            return "\n".join(["## Global Memory", *map(escape, body), "", rules])
+            return "\n".join([_HEADINGS[Scope.GLOBAL], *map(escape, body), "", rules])
 
         def finished(*body: str) -> tuple[str, str]:
             whole = text(*body)
@@ -85,18 +90,21 @@ class NotesContext:
             return whole, sent.dump()
 
         try:
-            folder, index = self._open()
+            *of_project, folder = self._notebook.folders(wait=False)
+            index, own = self._notebook.index(folder), list(map(self._notebook.index, of_project))
             hint = _repair_hint(folder, index)
         except StoreError as error:
             log.warning("notes are not available: %s", error)
             return finished(_USAGE, f"The notes cannot be read: {error}")
-        opening, shown = [_folder_line(folder), _USAGE], self._shown(index)
+        opening, shown, own_shown = [_folder_line(folder), _USAGE], self._shown([index]), self._shown(own)
         # Lines that the host has no room for count as sent, or they would come back as edits.
-        sent.folder, sent.lines = _digest(str(folder.path)), list(map(_digest, shown))
+        sent.folder, sent.lines = _digest(str(folder.path)), list(map(_digest, [*own_shown, *shown]))
+        heading = [_HEADINGS[Scope.PROJECT]] if own_shown else []
         if max_bytes is not None:
-            shown = self._shown(index, room=max_bytes - len(text(*opening, *hint).encode()))
-        sent.files = _files(shown)
-        return finished(*opening, *(shown or ["No notes yet."]), *hint)
+            own_shown = self._shown(own, room=(max_bytes - len(text(*opening, *hint, *heading).encode())) // 2)
+            shown = self._shown([index], room=max_bytes - len(text(*opening, *hint, *heading, *own_shown).encode()))
+        sent.files = _files([*own_shown, *shown])
+        return finished(*opening, *(shown or ["No notes yet."]), *hint, *heading, *own_shown)
 
     def addition(self, prompt: str, *, state: str, prompt_number: int, recall: bool) -> tuple[str, str]:
         """The text for this prompt, often empty, and the new state. Prompts count from 1."""
@@ -105,10 +113,10 @@ class NotesContext:
             return "", state
         sent = _SentNotes.load(state)
         try:
-            folder, index = self._open()
-            parts = self._edits(folder, index, sent) if look_for_edits else []
+            folders = self._notebook.folders(wait=False)
+            parts = self._edits(folders, sent) if look_for_edits else []
             if recall:
-                parts += _new_excerpts(self._find(prompt, folder, index, floor=True), sent)
+                parts += _new_excerpts(self._find(prompt, folders, floor=True), sent)
         except StoreError as error:
             log.warning("notes are not available: %s", error)
             return "", state
@@ -117,22 +125,27 @@ class NotesContext:
     def search(self, query: str, limit: int) -> list[NoteHit]:
         """The best passage of each matching note. The names and excerpts are as stored, not escaped."""
         try:
-            matches = self._find(query, *self._open(), floor=False)
+            matches = self._find(query, self._notebook.folders(wait=False), floor=False)
         except StoreError as error:
             log.warning("notes are not available: %s", error)
             return []
-        return [NoteHit(match.entry.name, match.entry.file, _excerpt(match)) for match in matches[:limit]]
+        return [NoteHit(match.topic.name, match.topic.file, _excerpt(match)) for match in matches[:limit]]
 
     def problems(self) -> list[str]:
         """Each fault, with the next step."""
         max_lines = self._notebook.settings.max_lines
         found = list(self._notebook.settings_file.problems)
         try:
-            folder, index = self._open()
-            if _repair_hint(folder, index):
-                found.append(f"{folder.path} has topic files that are not in the index. Run `truemem notes repair`.")
+            for folder in self._notebook.folders(wait=False):
+                found += self._problems_in(folder, max_lines)
         except StoreError as error:
-            return [*found, str(error)]
+            found.append(str(error))
+        return found
+
+    def _problems_in(self, folder: Folder, max_lines: int) -> list[str]:
+        index, found = self._notebook.index(folder), []
+        if _repair_hint(folder, index):
+            found.append(f"{folder.path} has topic files that are not in the index. Run `truemem notes repair`.")
         if limit := exceeded_limit(index, max_lines):
             found.append(
                 f"{folder.index_path} exceeds the {limit}, so agents see only its pinned and newest entries. "
@@ -145,24 +158,18 @@ class NotesContext:
                 found.append(str(error))
         return found
 
-    def _open(self) -> tuple[Folder, NoteIndex]:
-        folder = self._notebook.folder(wait=False)
-        return folder, self._notebook.index(folder)
+    def _find(self, query: str, folders: list[Folder], *, floor: bool) -> list[NoteMatch]:
+        return self._notebook.topic_search.find(query, self._notebook.topics(folders), floor=floor)
 
-    def _find(self, query: str, folder: Folder, index: NoteIndex, *, floor: bool) -> list[NoteMatch]:
-        if not index.entries:
-            return []
-        return self._notebook.topic_search.find(query, folder.listing().usable(index), folder, floor=floor)
-
-    def _shown(self, index: NoteIndex, room: int | None = None) -> list[str]:
-        lines = shown_lines(index, self._notebook.settings.max_lines, room)
+    def _shown(self, indexes: list[NoteIndex], room: int | None = None) -> list[str]:
+        lines = (line for index in indexes for line in shown_lines(index, self._notebook.settings.max_lines, room))
         return [line for line in lines if line and line != "# Memory Index"]
 
-    def _edits(self, folder: Folder, index: NoteIndex, sent: _SentNotes) -> list[str]:
+    def _edits(self, folders: list[Folder], sent: _SentNotes) -> list[str]:
         """What has changed since `sent`, which is brought up to date."""
-        parts = []
-        shown, seen = self._shown(index), set(sent.lines)
-        present = {entry.file for entry in index.entries}
+        parts, folder, indexes = [], folders[-1], list(map(self._notebook.index, folders))
+        shown, seen = self._shown(indexes), set(sent.lines)
+        present = {entry.file for index in indexes for entry in index.entries}
         place = _digest(str(folder.path))
         if place != sent.folder:
             parts.append(_folder_line(folder))
@@ -184,7 +191,7 @@ class NotesContext:
 def _new_excerpts(matches: list[NoteMatch], sent: _SentNotes) -> list[str]:
     lines = []
     for match in matches[:MAX_EXCERPTS]:
-        entry, excerpt = match.entry, _excerpt(match)
+        entry, excerpt = match.topic.entry, _excerpt(match)
         digest = _digest(entry.file + excerpt)
         if digest not in sent.excerpts:
             sent.excerpts.append(digest)
@@ -195,7 +202,7 @@ def _new_excerpts(matches: list[NoteMatch], sent: _SentNotes) -> list[str]:
 
 
 def _excerpt(match: NoteMatch) -> str:
-    return " ".join(match.excerpt.split()) or match.entry.summary
+    return " ".join(match.excerpt.split()) or match.topic.entry.summary
 
 
 def _folder_line(folder: Folder) -> str:

@@ -1,16 +1,17 @@
-"""Which memories go into the standing block, and in what order matches are offered."""
+"""Which memories go into the standing block. One more memory never pushes out more than one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from truemem.config import Settings
-from truemem.models import RULE_KINDS, Kind, Record, Scope
+from truemem.models import Kind, Record, Scope
+from truemem.text.topics import names_danger
 
-_BLOCK_SHARE = 0.7
 _SCOPE_SHARE = 0.3
 _GROUP_NAMES = ("constraints", "preferences and procedures", "facts, decisions and episodes")
+#: In a smaller block, the newest constraint would take too large a share.
+_SLOTS_FOR_NEWEST = 5
 
 
 class Choice(NamedTuple):
@@ -18,45 +19,44 @@ class Choice(NamedTuple):
     reason: str
 
 
-def block_slots(settings: Settings) -> int:
-    """The size of the block when not all memories fit. The rest is left for recall."""
-    share = _BLOCK_SHARE if settings.injection_mode else 1
-    return max(1, round(settings.max_memories * share))
-
-
-def choose_block(pool: Sequence[Record], total: int, settings: Settings) -> list[Choice]:
-    """The block, most important first. `pool` has the strongest of each group and scope, out of `total` memories."""
-    ranked = _ranked(pool)
-    if total <= settings.max_memories:
-        return [choice if choice.record.pinned else Choice(choice.record, "all memories fit") for choice in ranked]
-    slots = block_slots(settings)
-    chosen, waiting = ranked[:slots], ranked[slots:]
-    quota = min(math.ceil(slots * _SCOPE_SHARE), slots // 2)
-    for scope in Scope:
-        lacking = max(0, quota - sum(choice.record.scope is scope for choice in chosen))
-        entering = [choice.record for choice in waiting if choice.record.scope is scope][:lacking]
-        leaving = [at for at, c in enumerate(chosen) if c.record.scope is not scope and not c.record.pinned]
-        for record, at in zip(entering, reversed(leaving), strict=False):
-            chosen[at] = Choice(record, f"keeps the {scope} share of the block")
-    return chosen
-
-
-def _ranked(pool: Sequence[Record]) -> list[Choice]:
+def choose_block(pool: Sequence[Record], slots: int) -> list[Choice]:
+    """The block, most important first."""
     strongest = sorted(pool, key=lambda record: (record.strength, record.created_at, record.id), reverse=True)
-    ranked = [Choice(record, "pinned") for record in strongest if record.pinned]
-    groups = [[r for r in strongest if not r.pinned and _group(r) == group] for group in range(len(_GROUP_NAMES))]
+    pinned = [record for record in strongest if record.pinned]
+    chosen = {record.id: Choice(record, "pinned") for record in pinned}
+
+    def take(choices: Iterable[Choice]) -> None:
+        chosen.update((choice.record.id, choice) for choice in choices)
+
+    def waiting() -> list[Record]:
+        return [record for record in strongest if record.id not in chosen]
+
     # A prohibition said once has had no time to grow strong, and is the one that the user expects to hold.
-    newest = max(groups[0], key=lambda record: record.created_at, default=None)
-    if newest:
-        groups[0] = [newest, *(record for record in groups[0] if record is not newest)]
-    for turn in zip_longest(*groups):
-        for record in filter(None, turn):
-            reason = "newest constraint" if record is newest else f"among the strongest {_GROUP_NAMES[_group(record)]}"
-            ranked.append(Choice(record, reason))
-    return ranked
+    constraints = [record for record in waiting() if record.kind is Kind.CONSTRAINT]
+    if constraints and slots >= _SLOTS_FOR_NEWEST:
+        take([Choice(max(constraints, key=lambda record: (record.created_at, record.id)), "newest constraint")])
+    # Each scope is ranked alone for its share, so that a memory of one cannot shift the other's.
+    for scope in Scope:
+        lacking = min(math.ceil(slots * _SCOPE_SHARE), slots // 2) - sum(record.scope is scope for record in pinned)
+        take(_ranked([record for record in waiting() if record.scope is scope])[: max(0, lacking)])
+    take(_ranked(waiting()))
+    kept = dict(list(chosen.items())[:slots])
+    in_order = [*pinned, *(choice.record for choice in _ranked([r for r in strongest if not r.pinned]))]
+    return [kept[record.id] for record in in_order if record.id in kept]
 
 
-def _group(record: Record) -> int:
-    if record.kind is Kind.CONSTRAINT:
-        return 0
-    return 1 if record.kind in RULE_KINDS else 2
+def rank_team(items: Sequence[Record]) -> list[Choice]:
+    """The team's items, most important first. They have no strength, so the file's order stands in for it."""
+    return [Choice(choice.record, "in the team's file") for choice in _ranked(items)]
+
+
+def _ranked(strongest: Sequence[Record]) -> list[Choice]:
+    """Bans on what cannot be undone, and then the three groups in turn."""
+    ranked, groups = [], [list[Choice]() for _ in _GROUP_NAMES]
+    for record in strongest:
+        group = 0 if record.kind is Kind.CONSTRAINT else 1 if record.is_rule else 2
+        if group == 0 and names_danger(record.text):
+            ranked.append(Choice(record, "guards against what cannot be undone"))
+        else:
+            groups[group].append(Choice(record, f"among the strongest {_GROUP_NAMES[group]}"))
+    return [*ranked, *(choice for turn in zip_longest(*groups) for choice in turn if choice)]

@@ -26,6 +26,8 @@ class Totals(NamedTuple):
     prompts: int
     tokens_added_per_prompt: int
     standing_tokens: int
+    #: Tool calls that were held, in the whole store.
+    holds: int
 
 
 def totals(op: Operation, *, everywhere: bool) -> Totals:
@@ -58,4 +60,5 @@ def totals(op: Operation, *, everywhere: bool) -> Totals:
         prompts=prompts,
         tokens_added_per_prompt=round(added / max(1, prompts)),
         standing_tokens=round(sum(map(tokens, blocks)) / max(1, len(blocks))),
+        holds=db.metadata.get("holds", 0),
     )

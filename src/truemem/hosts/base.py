@@ -2,14 +2,18 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from truemem.files import encode_json
-from truemem.models import CheckStatus, Finding, TypedMessage
+from truemem.models import CheckStatus, Finding, InstructionFiles
+from truemem.turns import Bookmark, HistoryTurn
 
 if TYPE_CHECKING:
     from truemem.hosts.history import HistoryStats
+    from truemem.hosts.hook_protocol import HookEvent
 
 
 class InstallReport(NamedTuple):
@@ -24,9 +28,19 @@ class HistoryReader(NamedTuple):
     """Reads a host's stored conversations, and changes no file."""
 
     #: The files of its history on this machine.
-    files: Callable[[], Iterator[Path]]
-    #: What a person typed in one file, in any order.
-    read: Callable[[Path, "HistoryStats"], Iterator[TypedMessage]]
+    files: Callable[[], Iterator[str]]
+    #: The turns of one file that come after a bookmark, with new bookmarks between them.
+    read: Callable[[Path, Bookmark | None, "HistoryStats"], Iterator[HistoryTurn | Bookmark]]
+    #: For a file that holds every conversation, a bookmark from which only what has changed since a time is read.
+    bookmark_at: Callable[[Path, datetime], Bookmark] | None = None
+
+
+class Sender(Enum):
+    PERSON = auto()
+    #: A program that runs the host, as with `claude -p`. Only its explicit requests are kept.
+    SCRIPT = auto()
+    #: The host itself, or a model.
+    HOST = auto()
 
 
 class HookDialect(NamedTuple):
@@ -36,15 +50,24 @@ class HookDialect(NamedTuple):
     typed_text: Callable[[str], str]
     #: What the user types for our slash command.
     command: str
+    instructions: InstructionFiles
     #: The tools with which its model writes a sub-agent's task, and a prompt for later.
     agent_tools: Sequence[str] = ()
     scheduling_tools: Sequence[str] = ()
+    #: The variable in which it gives a hook the folder that the conversation was opened in.
+    folder_variable: str | None = None
+    #: A hook can have it ask the user whether a tool call may run.
+    can_ask: bool = False
+    #: Who wrote a prompt, as far as the host tells.
+    sender: Callable[["HookEvent"], Sender] = lambda event: Sender.PERSON
+    #: Whether a shell line that is over was seen to succeed. None if the host never says.
+    has_passed: Callable[["HookEvent"], bool] | None = None
 
 
 class Host(Protocol):
     #: As the command line names it.
     name: str
-    history: HistoryReader | None
+    history: HistoryReader
     hooks: HookDialect | None
 
     def detected(self) -> bool:

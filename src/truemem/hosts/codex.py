@@ -1,26 +1,26 @@
-"""Codex: its hooks and MCP server, and the rollout files in which it keeps conversations."""
+"""Codex: its hooks and MCP server."""
 
+import hashlib
+import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import msgspec
 
 from truemem import paths
 from truemem.config import OPTIONS
 from truemem.errors import SettingsError
-from truemem.files import UnreadableSettingsError, read_settings_text
-from truemem.hosts.base import HistoryReader, HookDialect
-from truemem.hosts.history import Content, HistoryStats, json_lines, text_of
-from truemem.hosts.hook_protocol import without_elements
+from truemem.files import MEGABYTE, UnreadableSettingsError, decode_json, read_settings_text
+from truemem.hosts.base import HistoryReader, HookDialect, InstallReport, Sender
+from truemem.hosts.codex_history import RolloutReader, rollout_files, typed_text
+from truemem.hosts.hook_protocol import CHANGING_TOOLS, DIRECT_TOOLS, OUTSIDE_TOOLS, TOOL_PREFIX, HookEvent
+from truemem.hosts.hook_settings import WITHOUT_PROMPT, HooksEntry, PlacedHook, any_of, served_handler
 from truemem.hosts.install import SettingsHost
-from truemem.hosts.settings_files import NAME, OUR_TOOLS, HooksEntry, server_command, table_at
-from truemem.models import TypedMessage
-from truemem.projects import normalise_remote
-from truemem.text.times import parse_time
+from truemem.hosts.settings_files import NAME, server_command, table_at
+from truemem.hosts.tool_uses import PATCH_TOOL
+from truemem.models import InstructionFiles
 
 #: Codex gives a server only the variables that are listed, and it must find the same store and notes as the hooks.
 _VARIABLES = (
@@ -29,23 +29,31 @@ _VARIABLES = (
     *(option.variable for option in OPTIONS if option.variable),
     "XDG_CONFIG_HOME",
     "OCL_SHARED_MEMORY_HOME",
+    # Where the archive finds the hosts' histories.
+    "XDG_DATA_HOME",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "GEMINI_CLI_HOME",
 )
+_INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md")
+_CALL_FIELDS = ("tool_name", "tool_input", "tool_use_id")
+#: What the server needs of each event. A hook fails if it names a field that the event lacks.
+_SERVED = {
+    "SessionStart": ("source",),
+    "UserPromptSubmit": ("prompt", "transcript_path"),
+    "SubagentStart": ("agent_id",),
+    "PreToolUse": _CALL_FIELDS,
+    "PostToolUse": (*_CALL_FIELDS, "tool_response"),
+}
+_MATCHERS = {
+    "PreToolUse": any_of("Bash", PATCH_TOOL, OUTSIDE_TOOLS),
+    "PostToolUse": any_of("Bash", *(TOOL_PREFIX + tool for tool in CHANGING_TOOLS)),
+}
+#: Otherwise the model has to search for our tools, or to call them from a script.
+_DIRECT = ("deferred", "code_mode")
 _SERVERS = "mcp_servers"
 _OUR_HEADER = re.compile(rf"""^[ \t]*+\[[ \t"']*+{_SERVERS}[ \t"']*+\.[ \t"']*+{NAME}[ \t"']*+[.\]]""", re.MULTILINE)
 _NEXT_HEADER = re.compile(r"\n[ \t]*+\[|\Z")
-_ELEMENTS = ("environment_context", "user_instructions", "skill", "image", "in-app-browser-context")
-_OPENINGS = re.compile(
-    r"<(?:user_shell_command|user_action|turn_aborted|subagent_notification|hook_prompt|heartbeat|goal_context"
-    r"|codex_[a-z_]+)[\s>]"
-    r"|# AGENTS\.md instructions"
-    r"|Another language model started to solve this problem"
-    # The text of /init.
-    r"|Generate a file named AGENTS\.md that serves as a contributor guide"
-)
-#: Codex's editor extensions put open files and selections above this heading.
-_REQUEST = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
-#: A fork starts with a copy of its parent's file, header included, and dates every copied line anew.
-_COPYING_TIME = timedelta(seconds=2)
 
 
 class Codex(SettingsHost):
@@ -56,20 +64,38 @@ class Codex(SettingsHost):
     def __init__(self) -> None:
         self.folder = paths.from_variable("CODEX_HOME", Path.home() / ".codex")
         self._settings = self.folder / "config.toml"
-        self._hooks_entry = HooksEntry(self.folder / "hooks.json", self.name, OUR_TOOLS)
+        handlers = {event: served_handler(self.name, event, fields) for event, fields in _SERVED.items()}
+        self._hooks_entry = HooksEntry(self.folder / "hooks.json", self.name, handlers, _MATCHERS)
         self.entries = [self._hooks_entry, TomlServerEntry(self._settings, _VARIABLES)]
-        self.history = HistoryReader(self._rollout_files, _read_rollout)
+        self.history = HistoryReader(lambda: rollout_files(self.folder), RolloutReader.read)
+        instructions = InstructionFiles((_INSTRUCTIONS,), tuple(self.folder / name for name in _INSTRUCTIONS))
         # Codex's prompt lets no command of ours through but a `$` mention.
-        self.hooks = HookDialect(typed_text, f"${NAME}")
+        self.hooks = HookDialect(typed_text, f"${NAME}", instructions, sender=_sender)
+
+    def install(self) -> InstallReport:
+        report = super().install()
+        if any(change.endswith(str(self._settings)) for change in report.changes):
+            report.changes.append(f"added {WITHOUT_PROMPT} to {self._settings}")
+        return report
 
     def is_trusted(self) -> bool:
-        hooks = self._hooks_entry
         try:
-            position = hooks.position(read_settings_text(hooks.path), "UserPromptSubmit")
+            wanted = self.trust()
             states = table_at(_parse_toml(read_settings_text(self._settings)), "hooks", "state")
         except SettingsError:
             return True  # The file's own check reports that.
-        return any(key.endswith(f"{hooks.path.name}:user_prompt_submit:{position}:0") for key in states)
+        # Codex may have reached the file through a link.
+        found = {_resolved(key): table_at(states, key) for key in states}
+        trusted = {key: state.get("trusted_hash") for key, state in found.items() if state.get("enabled") is not False}
+        return all(trusted.get(_resolved(key)) == digest for key, digest in wanted.items())
+
+    def trust(self) -> dict[str, str]:
+        """What Codex writes under `hooks.state` once the user trusts our hooks: the key of each, and its hash."""
+        path = self._hooks_entry.path
+        return {
+            f"{path}:{_snake_case(hook.event)}:{hook.group_number}:{hook.number}": _trusted_hash(hook)
+            for hook in self._hooks_entry.placed(read_settings_text(path))
+        }
 
     def obstacles(self) -> Iterator[tuple[str, str]]:
         settings = self._settings
@@ -80,91 +106,34 @@ class Codex(SettingsHost):
         if table_at(config, _SERVERS, NAME).get("enabled") is False:
             yield f"{settings} switches our MCP server off", f"Remove enabled = false from [{_SERVERS}.{NAME}]"
 
-    def _rollout_files(self) -> Iterator[Path]:
-        for folder in ("sessions", "archived_sessions"):
-            for path in sorted((self.folder / folder).rglob("rollout-*.jsonl*")):
-                # While a file is being packed or unpacked, both forms exist.
-                is_packed = path.name.endswith(".jsonl.zst") and not path.with_suffix("").exists()
-                if (is_packed or path.suffix == ".jsonl") and path.is_file():
-                    yield path
+
+def _sender(event: HookEvent) -> Sender:
+    """Only the first line of the rollout tells `codex exec` from a person. With --ephemeral there is none."""
+    if event.is_ephemeral:
+        return Sender.SCRIPT
+    if event.transcript_path:
+        with suppress(OSError, ValueError), Path(event.transcript_path).open("rb") as rollout:
+            source = table_at(decode_json(rollout.readline(MEGABYTE), dict[str, Any]), "payload").get("source")
+            if source in ("exec", "mcp"):
+                return Sender.SCRIPT
+    return Sender.PERSON
 
 
-def typed_text(message: str) -> str:
-    """What a person typed, out of a prompt or a rollout's message. It may be empty."""
-    text = without_elements(_ELEMENTS, message)
-    if _OPENINGS.match(text):
-        return ""
-    return _REQUEST.split(text)[-1].strip() if text.startswith(("# Context from my IDE", "# Files ")) else text
+def _trusted_hash(hook: PlacedHook) -> str:
+    handler = {"async": False} | hook.handler if "command" in hook.handler else hook.handler
+    matcher = {} if hook.matcher is None else {"matcher": hook.matcher}
+    identity = {"event_name": _snake_case(hook.event), "hooks": [handler]} | matcher
+    text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return f"sha256:{hashlib.sha256(text.encode(errors='replace')).hexdigest()}"
 
 
-class _Git(msgspec.Struct):
-    repository_url: str | None = None
+def _snake_case(event: str) -> str:
+    return re.sub(r"(?<=.)(?=[A-Z])", "_", event).lower()
 
 
-class _Item(msgspec.Struct):
-    type: str = ""
-    content: Content = None
-
-
-class _Payload(msgspec.Struct):
-    """The fields that we read of a header, a turn's context or an event."""
-
-    type: str = ""
-    id: str | None = None
-    cwd: str | None = None
-    source: Any = None
-    parent_thread_id: Any = None
-    git: _Git | None = None
-    message: Content = None
-    item: _Item | None = None
-
-    @property
-    def remote(self) -> str | None:
-        url = self.git.repository_url if self.git else None
-        if url and ":" in url and url.isprintable() and not url.startswith("file:"):
-            return normalise_remote(url, Path())
-        return None
-
-    @property
-    def is_another_agent(self) -> bool:
-        """Whether a header is a sub-agent's, or that of another agent which uses Codex as its MCP tool."""
-        names = self.source if isinstance(self.source, dict) else [self.source]
-        return bool(self.parent_thread_id) or any(name in ("subagent", "internal", "mcp") for name in names)
-
-    def user_message(self) -> str | None:
-        if self.type == "user_message":
-            return text_of(self.message)
-        if self.type == "item_completed" and self.item and self.item.type == "UserMessage":
-            return text_of(self.item.content)
-        return None
-
-
-class _RolloutLine(msgspec.Struct):
-    type: str = ""
-    timestamp: str | float | None = None
-    payload: _Payload = msgspec.field(default_factory=_Payload)
-
-
-def _read_rollout(path: Path, stats: HistoryStats) -> Iterator[TypedMessage]:
-    """Read the events alone. The model's input repeats them, mixed with other text."""
-    header = _Payload()
-    folder = copied_until = None
-    for line in json_lines(path, _RolloutLine, stats):
-        payload, time = line.payload, line.timestamp
-        text = payload.user_message() if line.type == "event_msg" else None
-        if line.type == "session_meta" and header.id is None:
-            header, folder = payload, payload.cwd
-            if header.is_another_agent:
-                stats.recognised += 1
-                return
-        elif line.type == "session_meta" and payload.id != header.id:
-            copied_until = parse_time(time)
-        elif line.type == "turn_context":
-            folder = payload.cwd or folder
-        elif text is not None:
-            is_copy = copied_until is not None and parse_time(time) - copied_until < _COPYING_TIME
-            for turn in stats.turn("" if is_copy else typed_text(text), folder, header.id, time):
-                yield turn._replace(remote=header.remote if folder == header.cwd else None)
+def _resolved(key: str) -> tuple[object, ...]:
+    path, *position = key.rsplit(":", 3)
+    return (os.path.realpath(path.replace("\0", "")), *position)
 
 
 class TomlServerEntry(NamedTuple):
@@ -185,8 +154,20 @@ class TomlServerEntry(NamedTuple):
         listed = found.get("env_vars")
         passed = list(listed) if isinstance(listed, list) else []
         wanted = server_command(()) | {"env_vars": [*passed, *(name for name in self.variables if name not in passed)]}
-        if all(found.get(key) == value for key, value in wanted.items()):
+        # What the user has set in these stays.
+        if "omit_tools_from" not in found:
+            wanted["omit_tools_from"] = list(_DIRECT)
+        wanted = {key: value for key, value in wanted.items() if found.get(key) != value}
+        unlisted = [tool for tool in DIRECT_TOOLS if tool not in table_at(found, "tools")]
+        if not (wanted or unlisted):
             return text
+        approvals = found["tools"] if isinstance(found.get("tools"), Mapping) else tomlkit.inline_table()
+        for tool in unlisted:
+            approval = tomlkit.inline_table()
+            approval["approval_mode"] = "approve"
+            approvals[tool] = approval
+        if approvals is not found.get("tools"):
+            wanted["tools"] = approvals
         if isinstance(servers.get(NAME), Mapping):
             document[_SERVERS][NAME].update(wanted)
         elif isinstance(servers, tomlkit.items.InlineTable):

@@ -82,7 +82,9 @@ class HealthRecord:
         """Note that a conversation has had its answer."""
         had_block, shown = self._read_conversation(conversation)
         state = (had_block or with_block, sorted({*shown, *map(_digest, faults)}))
-        self._write(self._conversation_file(conversation), encode_json(state))
+        path = self._conversation_file(conversation)
+        # Where nothing has changed, only the file's time is renewed.
+        self._write(path, b"" if had_block and state == (had_block, shown) else encode_json(state))
         if faults:
             self.mark(Mark.FAULT, faults[0])
 
@@ -97,6 +99,16 @@ class HealthRecord:
             path.unlink()
         if shown:
             self._write(path, encode_json((False, shown)))
+
+    def folder_of(self, conversation: str) -> str | None:
+        """The folder in which a conversation was opened, if that was noted."""
+        try:
+            return decode_json(self._folder_file(conversation).read_bytes(), str)
+        except (OSError, ValueError):
+            return None
+
+    def note_folder(self, conversation: str, folder: str) -> None:
+        self._write(self._folder_file(conversation), encode_json(folder))
 
     def knows(self, conversation: str) -> bool:
         return self._conversation_file(conversation).exists()
@@ -128,6 +140,9 @@ class HealthRecord:
 
     def _conversation_file(self, conversation: str) -> Path:
         return self.folder / f"{quote(conversation, safe='')[:_NAME_CHARS]}-{_digest(conversation):08x}.json"
+
+    def _folder_file(self, conversation: str) -> Path:
+        return self.folder / f"folder+{self._conversation_file(conversation).name}"
 
     def _scheduled_file(self, prompt: str) -> Path:
         return self.folder / f"scheduled+{_digest(prompt.strip()):08x}.json"

@@ -1,5 +1,6 @@
-"""What Claude Code and Codex have in common: the JSON of a command hook, and elements put beside a prompt."""
+"""What Claude Code and Codex have in common: the JSON of a hook, and elements put beside a prompt."""
 
+import json
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,8 +11,17 @@ from truemem.arguments import as_text
 from truemem.errors import InputError
 from truemem.files import MEGABYTE, decode_json
 
-EVENTS = ("SessionStart", "UserPromptSubmit", "SubagentStart", "PreToolUse")
+TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+EVENTS = ("SessionStart", "UserPromptSubmit", "SubagentStart", *TOOL_EVENTS)
+#: The MCP server's tool that answers hooks. It is not listed, so both hosts refuse a model's call to it.
+HOOK_TOOL = "hook"
+#: The tools that the model can call without a search for them, and without a permission prompt.
+DIRECT_TOOLS = ("remember", "search_memory", "read_memory")
+#: Those after which the user is shown what has changed.
+CHANGING_TOOLS = ("remember", "forget_memory")
 TOOL_PREFIX = "mcp__truemem__"
+#: The tools that read from outside the machine, and ours, which are an MCP server's too.
+OUTSIDE_TOOLS = "WebFetch|WebSearch|web_search|ReadMcpResourceTool|mcp__.*"
 MAX_EVENT_BYTES = 16 * MEGABYTE
 #: Claude Code takes 10,000 characters, and Codex 2,500 tokens at four bytes each. More is cut to a preview.
 MAX_CONTEXT_BYTES = 9_800
@@ -33,6 +43,12 @@ class HookEvent(msgspec.Struct, rename={"name": "hook_event_name"}):
     tool_name: str | None = None
     tool_use_id: str | None = None
     tool_input: dict[str, Any] = {}
+    tool_response: Any = None
+    #: Why a tool call failed, in Claude Code.
+    error: str | None = None
+    transcript_path: str | None = None
+    #: The host keeps no record of the conversation.
+    is_ephemeral: bool = False
 
     @property
     def conversation(self) -> str:
@@ -49,6 +65,18 @@ def parse_event(data: bytes) -> HookEvent:
         event = decode_json(data.decode("utf-8-sig", errors="replace"), HookEvent, lenient=True)
     except ValueError:
         raise UnknownEventError("the event is not a JSON object") from None
+    return _complete(event)
+
+
+def checked_event(fields: dict[str, Any]) -> HookEvent:
+    """As `parse_event`, for JSON that is already decoded."""
+    try:
+        return _complete(msgspec.convert(fields, HookEvent))
+    except ValueError:
+        return parse_event(json.dumps(fields).encode())
+
+
+def _complete(event: HookEvent) -> HookEvent:
     if event.name not in EVENTS:
         raise UnknownEventError(f"the event {event.name[:40]!r} is unknown")
     lacks_prompt = event.name == "UserPromptSubmit" and event.prompt is None
@@ -74,13 +102,17 @@ class HookReply(NamedTuple):
     tool_input: dict[str, Any] | None = None
     #: `context` holds the standing block.
     with_block: bool = False
+    #: The user is asked this, and decides whether the tool call runs.
+    question: str = ""
 
     def output(self, event: str, faults: Sequence[str]) -> dict[str, Any]:
         """The JSON to print. It has only keys with a value, since Codex rejects any that it does not expect."""
-        own: dict[str, Any] = {"additionalContext": self.context, "updatedInput": self.tool_input}
+        own: dict[str, Any] = {"additionalContext": _fitted(self.context), "updatedInput": self.tool_input}
         notices = [f"truemem: {fault.rstrip('.')}. `truemem doctor` says more." for fault in faults]
         output: dict[str, Any] = {"systemMessage": _fitted("\n".join(filter(None, [self.shown, *notices])))}
-        if self.instead and event == "PreToolUse":
+        if self.question:
+            own |= {"permissionDecision": "ask", "permissionDecisionReason": _fitted(self.question)}
+        elif self.instead and event == "PreToolUse":
             own |= {"permissionDecision": "deny", "permissionDecisionReason": _fitted(self.instead)}
         elif self.instead:
             output |= {"decision": "block", "reason": _fitted(self.instead)}

@@ -10,10 +10,12 @@ from truemem.errors import SettingsError
 from truemem.files import UnreadableSettingsError, read_settings_text
 from truemem.hosts.base import HistoryReader, HookDialect, InstallReport, finding, greet, own_command
 from truemem.hosts.health import Mark, hook_health
+from truemem.hosts.hook_lists import HookListsEntry
+from truemem.hosts.hook_settings import HooksEntry
 from truemem.hosts.settings_files import (
     NAME,
-    HooksEntry,
     SettingsEntry,
+    drop_receipt,
     edit_settings,
     remove_file,
     remove_if_empty,
@@ -36,7 +38,7 @@ class SettingsHost:
     executable: str
     folder: Path
     entries: Sequence[SettingsEntry]
-    history: HistoryReader | None = None
+    history: HistoryReader
     hooks: HookDialect | None = None
     #: Files that are wholly ours. One of the same name that does not mention us is the user's, and stays.
     files: Mapping[Path, str] = {}
@@ -75,6 +77,7 @@ class SettingsHost:
                 if not self.by_hand(entry):
                     raise SettingsError(fault) from error
                 warnings.append(f"{fault}. {self.by_hand(entry)}")
+                drop_receipt(entry.path)
         for entry in usable:
             is_new = not entry.path.exists()
             if edit_settings(entry.path, entry.add):
@@ -112,8 +115,8 @@ class SettingsHost:
         found = [*map(self._check_entry, self.entries), self._check_server()]
         found += [self._failed(fault, next_step) for fault, next_step in self._readable_obstacles()]
         for entry in self.entries:
-            if isinstance(entry, HooksEntry):
-                found += self._check_events(entry)
+            if isinstance(entry, HooksEntry | HookListsEntry):
+                found += self._check_events(entry.path)
         return found
 
     @property
@@ -159,12 +162,12 @@ class SettingsHost:
             return self._failed(f"the MCP server does not start: {fault}", "Reinstall truemem")
         return finding(self.name, CheckStatus.OK, "the MCP server starts and answers")
 
-    def _check_events(self, hooks: HooksEntry) -> Iterator[Finding]:
+    def _check_events(self, settings: Path) -> Iterator[Finding]:
         config = Config()
         health = hook_health(config, self.name)
         heard = health.time_of(Mark.HEARD)
         history = f"the hooks last worked at {health.when(Mark.HEARD)}" if heard else "the hooks have never run"
-        latest = [] if config.paused() else self._conversations_since(hooks.path)
+        latest = self._conversations_since(settings) if self.transcripts and not config.paused() else []
         if health.time_of(Mark.MISUNDERSTOOD) > heard:
             yield self._failed(f"{health.detail(Mark.MISUNDERSTOOD)}; {history}", f"Upgrade truemem. {self._reinstall}")
         elif not self.is_trusted():

@@ -1,15 +1,21 @@
-"""`truemem mcp`: the table of tools and the standing block, for any MCP client, over stdio."""
+"""`truemem mcp`: the table of tools and the standing block, for any MCP client, over stdio.
+
+In Claude Code and Codex it answers the hooks too.
+"""
 
 import asyncio
 import os
 import uuid
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar, cast
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+import anyio
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -17,13 +23,19 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import ServerMessageMetadata
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
+from truemem.capture import extract
 from truemem.context import render
 from truemem.context.conversation import Conversation
 from truemem.engine import Engine
 from truemem.errors import TrueMemError
 from truemem.hosts import tools
+from truemem.hosts.hook_protocol import CHANGING_TOOLS, DIRECT_TOOLS
+from truemem.hosts.mcp_wire import Wire
+from truemem.hosts.news import change_lines
+from truemem.hosts.served_hooks import ServedHooks
 from truemem.log import log
-from truemem.models import HostTraits, Memory, Scope
+from truemem.models import HostTraits, InstructionFiles, Memory, Scope
+from truemem.text.display import limits, scope_words
 from truemem.version import __version__
 
 _ROOTS_SECONDS = 5
@@ -42,8 +54,11 @@ INSTRUCTIONS = (
     "and `remember` when the user states a lasting rule, preference, decision or project fact."
 )
 _TIMEOUT = 5
+#: We cannot tell which files an unknown client sends.
+_TRAITS = HostTraits(attached=False, instructions=InstructionFiles())
 _IDLE_SECONDS = 30
 _BUSY_SECONDS = 0.2
+_SAMPLE = "We decided to never use var in this project."
 _Context = ServerRequestContext[Any]
 
 
@@ -104,17 +119,20 @@ class Questions:
             return None
 
 
-def serve(project: Path | None) -> None:
-    """Serve until the client closes stdin."""
+def serve(project: Path | None, heard: Callable[[], None]) -> None:
+    """Serve until the client closes stdin. `heard` is called at each hook and each call of a tool."""
     with Engine(source="mcp", timeout=_TIMEOUT) as engine:
-        asyncio.run(_MemoryServer(engine, project).run())
+        asyncio.run(_MemoryServer(engine, project, heard).run())
 
 
 class _MemoryServer:
-    def __init__(self, engine: Engine, project: Path | None) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, project: Path | None, heard: Callable[[], None]) -> None:
+        self._engine, self._heard = engine, heard
         self._project = project
         self._session = f"mcp-{uuid.uuid4()}"
+        self._hooks = ServedHooks(engine)
+        #: Set once a client has shown that it means to use us, unlike doctor.
+        self._in_use = asyncio.Event()
 
     async def run(self) -> None:
         server: Server[Any] = Server(
@@ -130,11 +148,20 @@ class _MemoryServer:
         # The SDK's only default middleware reports each request to OpenTelemetry.
         server.middleware.clear()
         maintenance = asyncio.create_task(self._maintain())
+        wire = anyio.wrap_file(cast(IO[str], Wire(partial(self._answer_hook, asyncio.get_running_loop()))))
         try:
-            async with stdio_server() as (incoming, outgoing):
+            async with stdio_server(wire, wire) as (incoming, outgoing):
                 await server.run(incoming, outgoing, server.create_initialization_options())
         finally:
             maintenance.cancel()
+            self._hooks.close()
+
+    def _answer_hook(self, loop: asyncio.AbstractEventLoop, arguments: tools.Arguments, meta: Mapping[str, Any]) -> str:
+        self._heard()
+        output = self._hooks.answer(arguments, meta)
+        if not self._in_use.is_set():
+            loop.call_soon_threadsafe(self._in_use.set)
+        return output
 
     def _instructions(self) -> str:
         """The server's instructions. They are fixed before the client names its roots, so a block needs --project."""
@@ -146,23 +173,24 @@ class _MemoryServer:
         return INSTRUCTIONS
 
     async def _maintain(self) -> None:
-        more = await asyncio.to_thread(self._load_embeddings)
+        await self._in_use.wait()
+        await asyncio.to_thread(self._warm_up)
+        more = True
         while True:
             await asyncio.sleep(_BUSY_SECONDS if more else _IDLE_SECONDS)
             more = False
             with suppress(TrueMemError):
                 more = await asyncio.to_thread(self._engine.maintain)
 
-    def _load_embeddings(self) -> bool:
-        """Start the model, by a first search. True if it did, and maintenance has memories to embed."""
+    def _warm_up(self) -> None:
+        """Capture and search once, saving nothing. That loads the index, and starts the embedding model."""
         with suppress(TrueMemError):
-            if self._engine.settings.embeddings_enabled and not self._engine.paused():
-                self._engine.search("memory", limit=1)
-                return True
-        return False
+            if not self._engine.paused():
+                extract(_SAMPLE)
+                self._engine.search(_SAMPLE, limit=1)
 
     def _conversation(self, folder: Path | None) -> Conversation:
-        return self._engine.conversation(self._session, project=folder, traits=HostTraits(attached=False))
+        return self._engine.conversation(self._session, project=folder, traits=_TRAITS)
 
     def _standing(self, folder: Path | None) -> str:
         """The block, built anew each time because one server outlives many conversations."""
@@ -174,26 +202,56 @@ class _MemoryServer:
         return self._project or await questions.root() or _starting_folder()
 
     async def _list_tools(self, context: _Context, params: object) -> types.ListToolsResult:
+        self._in_use.set()
         return types.ListToolsResult(tools=list(map(_described, tools.TOOLS)))
 
     async def _call_tool(
         self, context: _Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
+        self._in_use.set()
+        self._heard()
+        arguments, meta = params.arguments or {}, params.meta or {}
         try:
-            result = await self._run_tool(Questions(context, params), params.name, params.arguments or {})
+            questions = Questions(context, params)
+            if caller := await self._hooks.caller(params.name, meta):
+                result = await self._run_and_show(caller, questions, params.name, arguments)
+            else:
+                conversation = self._conversation(await self._folder(questions))
+                result = await self._run_tool(conversation, questions, params.name, arguments)
         except InputNeededError as needed:
             return needed.result
         except TrueMemError as error:
             result = tools.failure(str(error))
         return types.CallToolResult(content=[types.TextContent(text=result.text)], is_error=result.is_error)
 
-    async def _run_tool(self, questions: Questions, name: str, arguments: tools.Arguments) -> tools.ToolResult:
-        conversation = self._conversation(await self._folder(questions))
+    async def _run_and_show(
+        self, conversation: Conversation, questions: Questions, name: str, arguments: tools.Arguments
+    ) -> tools.ToolResult:
+        """Run a tool, and have the hook that follows it tell the user what it changed."""
+        if name not in CHANGING_TOOLS:
+            return await self._run_tool(conversation, questions, name, arguments)
+        since = await asyncio.to_thread(self._engine.last_change)
+        result = await self._run_tool(conversation, questions, name, arguments)
+        await asyncio.to_thread(self._show_changes, conversation, since)
+        return result
+
+    def _show_changes(self, conversation: Conversation, since: int) -> None:
+        with suppress(TrueMemError):
+            if self._engine.settings.toasts:
+                events = self._engine.events(project=conversation.project, since=since)
+                # What the user confirmed in a dialog has no session.
+                ours = [event for event in events if event.session in (conversation.session, None)]
+                self._hooks.show(conversation.session, "\n".join(change_lines(self._engine, ours)))
+
+    async def _run_tool(
+        self, conversation: Conversation, questions: Questions, name: str, arguments: tools.Arguments
+    ) -> tools.ToolResult:
         approved = False
         if what := await asyncio.to_thread(tools.needs_approval, name, arguments):
             await asyncio.to_thread(conversation.require_active)
-            topic = render.plain(str(arguments.get("topic")), 80)
-            approved = await questions.confirm(f'The note "{topic}" holds {what}. Save it as it is, in plain text?')
+            approved = await questions.confirm(
+                await asyncio.to_thread(self._note_question, conversation, arguments, what)
+            )
         result = await asyncio.to_thread(
             tools.call_tool, self._engine, conversation, name, arguments, approved=approved
         )
@@ -204,9 +262,16 @@ class _MemoryServer:
             return result
         return await asyncio.to_thread(self._accept, conversation, result.candidate, replaces)
 
+    def _note_question(self, conversation: Conversation, arguments: tools.Arguments, what: str) -> str:
+        topic, summary = (render.plain(str(arguments.get(name)), 80) for name in ("topic", "summary"))
+        project = conversation.project
+        is_local = project and (arguments.get("scope") == Scope.PROJECT or self._engine.isolated(project))
+        place = "this project" if is_local else "all projects"
+        return f'The note "{topic}" ({summary}) holds {what}. Save it as it is, in plain text, for {place}?'
+
     def _question(self, candidate: Memory, replaces: str) -> str:
-        where = "all projects" if candidate.scope is Scope.GLOBAL else "this project"
         instead = f', in place of "{render.plain(self._engine.find(replaces).text)}"' if replaces else ""
+        where = render.plain(", ".join([scope_words(candidate), *limits(candidate)]))
         return f'Remember "{render.plain(candidate.text)}" for {where}{instead}?'
 
     def _accept(self, conversation: Conversation, candidate: Memory, replaces: str) -> tools.ToolResult:
@@ -214,8 +279,16 @@ class _MemoryServer:
         # A candidate does not record what it was meant to replace.
         old = self._engine.find(replaces) if replaces else None
         if old and old.id not in {memory.id for memory in (outcome.memory, *outcome.replaced)}:
-            kind, scope, folder = candidate.kind, candidate.scope, conversation.project
-            again = self._engine.remember(candidate.text, kind=kind, scope=scope, project=folder, replaces=old.id)
+            again = self._engine.remember(
+                candidate.text,
+                kind=candidate.kind,
+                scope=candidate.scope,
+                project=conversation.project,
+                replaces=old.id,
+                paths=candidate.paths,
+                commands=candidate.commands,
+                until=candidate.until,
+            )
             outcome = replace(outcome, replaced=(*outcome.replaced, *again.replaced))
         return tools.remembered(conversation, outcome)
 
@@ -249,7 +322,11 @@ def _described(tool: tools.Tool) -> types.Tool:
         idempotent_hint=tool.idempotent,
         open_world_hint=False,
     )
-    return types.Tool(name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints)
+    # Claude Code sends only the name of any other tool, until the model searches for it.
+    meta = {"anthropic/alwaysLoad": True} if tool.name in DIRECT_TOOLS else None
+    return types.Tool(
+        name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints, _meta=meta
+    )
 
 
 def _starting_folder() -> Path | None:

@@ -40,7 +40,7 @@ def all_hosts() -> list[Host]:
 
 def hosts_with_history() -> list[Host]:
     """The hosts that have stored conversations on this machine."""
-    return [host for host in all_hosts() if host.history and any(host.history.files())]
+    return [host for host in all_hosts() if any(host.history.files())]
 
 
 def check_hosts() -> list[Finding]:

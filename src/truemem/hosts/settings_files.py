@@ -24,21 +24,22 @@ from truemem.files import (
     write_atomically,
 )
 from truemem.hosts.base import own_command
-from truemem.hosts.hook_protocol import EVENTS, TOOL_PREFIX
-from truemem.jsonc import append_item, parse_jsonc, remove_items, remove_key, set_value
+from truemem.jsonc import parse_jsonc, remove_key, set_value
 
 Edit = Callable[[str], str]
 NAME = "truemem"
-OUR_TOOLS = f"{TOOL_PREFIX}.*"
-#: The hook keeps its own, shorter deadline. This one is for a Python that never gets as far as our code.
-_HOOK_SECONDS = 5
+_TOKEN = re.compile(r"\w+|.", re.DOTALL)
 
 
-class _Receipt(msgspec.Struct):
-    #: The file's text before our edit, or None if there was no file.
-    original: str | None
-    #: A digest of its text after that edit.
+class _Receipt(msgspec.Struct, omit_defaults=True):
+    """How to take an edit back. It holds none of the file's text, which may have keys in it."""
+
+    #: A digest of the text after our edit.
     edited: str
+    #: The spans of that text which we added, or None if there was no file.
+    added: list[tuple[int, int]] | None = None
+    #: Earlier versions kept the whole text instead.
+    original: str | None = None
 
 
 def write_file(path: Path, data: bytes) -> bool:
@@ -76,15 +77,38 @@ def edit_settings(path: Path, add: Edit) -> bool:
     """Apply `add` to a settings file, which may be missing. True if that changed it."""
     before = read_settings_text(path) if path.exists() else None
     after = _apply(add, before or "", path)
-    if after == before:
-        return False
-    receipt = encode_json(_Receipt(_original(path, before), _digest(after)))
-    _write_text(path, after)
+    original = _original(path, before)
+    if after != before:
+        _write_text(path, after)
     # Without a receipt our entries can still be removed; only an empty list or file may be left behind.
+    added = None if original is None else _added_spans(original, after)
+    if original is not None and not added:
+        drop_receipt(path)
+    else:
+        with suppress(OSError):
+            private_folder(_receipt_file(path).parent)
+            write_atomically(_receipt_file(path), encode_json(_Receipt(_digest(after), added)))
+    return after != before
+
+
+def drop_receipt(path: Path) -> None:
     with suppress(OSError):
-        private_folder(_receipt_file(path).parent)
-        write_atomically(_receipt_file(path), receipt)
-    return True
+        _receipt_file(path).unlink()
+
+
+def _added_spans(original: str, edited: str) -> list[tuple[int, int]]:
+    """The spans to cut from `edited` to get `original`. There are none if the edit did more than add."""
+    spans: list[tuple[int, int]] = []
+    wanted = (token[0] for token in _TOKEN.finditer(original))
+    following = next(wanted, None)
+    for token in _TOKEN.finditer(edited):
+        if token[0] == following:
+            following = next(wanted, None)
+        elif spans and spans[-1][1] == token.start():
+            spans[-1] = (spans[-1][0], token.end())
+        else:
+            spans.append(token.span())
+    return spans if following is None else []
 
 
 def revert_settings(path: Path, remove: Edit) -> bool:
@@ -117,7 +141,10 @@ def _original(path: Path, current: str | None) -> str | None:
     with suppress(OSError, ValueError):
         receipt = decode_json(_receipt_file(path).read_bytes(), _Receipt)
         if current is not None and receipt.edited == _digest(current):
-            return receipt.original
+            if receipt.added is None:
+                return receipt.original
+            for start, end in reversed(receipt.added):
+                current = current[:start] + current[end:]
     return current
 
 
@@ -153,88 +180,6 @@ def shell_line(words: Sequence[str]) -> str:
 
     # `cmd /c call` is how a quoted path can be run from both cmd and PowerShell.
     return f"cmd /d /c call {subprocess.list2cmdline(words)}"
-
-
-class HooksEntry(NamedTuple):
-    """Our command hooks, in the format that Claude Code and Codex share."""
-
-    path: Path
-    host: str
-    #: The tools for which PreToolUse runs.
-    tools: str
-    #: The host can run a command without a shell.
-    takes_args: bool = False
-    label: str = "the hooks"
-
-    def add(self, text: str) -> str:
-        for event in EVENTS:
-            wanted = ({"matcher": self.tools} if event == "PreToolUse" else {}) | {"hooks": [self._handler()]}
-            if [group for group in self._groups(text, event) if self._ours(group)] != [wanted]:
-                text = append_item(self._without(text, event), ["hooks", event], wanted)
-        return text
-
-    def remove(self, text: str) -> str:
-        before = text
-        for event in EVENTS:
-            edited = self._without(text, event)
-            if edited != text:
-                text = edited if self._groups(edited, event) else remove_key(edited, ["hooks", event])
-        return text if text == before or parse_jsonc(text, self.path)["hooks"] else remove_key(text, ["hooks"])
-
-    def program(self, text: str) -> str | None:
-        for group in self._groups(text, "UserPromptSubmit"):
-            for handler in self._ours(group):
-                command = str(handler["command"])
-                if "args" in handler:
-                    return command
-                try:
-                    return shlex.split(command.removeprefix("cmd /d /c call "), posix=os.name != "nt")[0].strip('"')
-                except ValueError:
-                    return command
-        return None
-
-    def position(self, text: str, event: str) -> int | None:
-        """Which of the event's groups is ours."""
-        return next((number for number, group in enumerate(self._groups(text, event)) if self._ours(group)), None)
-
-    def _handler(self) -> dict[str, Any]:
-        words = [*own_command(), "hook", self.host]
-        if os.name != "nt":
-            # The prompt must go through even when this Python is gone.
-            command: dict[str, Any] = {"command": f"{shell_line(words)} || true"}
-        else:
-            command = {"command": words[0], "args": words[1:]} if self.takes_args else {"command": shell_line(words)}
-        return {"type": "command"} | command | {"timeout": _HOOK_SECONDS}
-
-    def _groups(self, text: str, event: str) -> list[Any]:
-        groups = table_at(parse_jsonc(text, self.path), "hooks").get(event)
-        return groups if isinstance(groups, list) else []
-
-    def _ours(self, group: object) -> list[dict[str, Any]]:
-        handlers = group.get("hooks") if isinstance(group, dict) else None
-        return list(filter(self._is_ours, handlers)) if isinstance(handlers, list) else []
-
-    def _is_ours(self, handler: object) -> bool:
-        if not isinstance(handler, dict) or "command" not in handler:
-            return False
-        line = f"{handler['command']} {handler.get('args', '')}"
-        return bool(re.search(rf"(?<![\w-]){NAME}(?:\.exe)?\W+hook\W+{self.host}\b", line))
-
-    def _is_wholly_ours(self, group: Any) -> bool:
-        own = self._ours(group)
-        return bool(own) and own == group["hooks"]
-
-    def _without(self, text: str, event: str) -> str:
-        if not any(map(self._ours, self._groups(text, event))):
-            return text
-        text = remove_items(text, ["hooks", event], self._is_wholly_ours)
-        groups = self._groups(text, event)
-        if any(map(self._ours, groups)):
-            # The user has put a handler of their own into our group.
-            for group in filter(self._ours, groups):
-                group["hooks"] = [handler for handler in group["hooks"] if not self._is_ours(handler)]
-            text = set_value(text, ["hooks", event], groups)
-        return text
 
 
 def server_command(arguments: Sequence[str]) -> dict[str, Any]:

@@ -11,8 +11,9 @@ from truemem.errors import AmbiguousError, InputError, NotFoundError, TrueMemErr
 from truemem.models import SHORT_ID_CHARS, Action, Memory, Status
 from truemem.notes import Note
 from truemem.notes.notebook import exact_matches, partial_matches, several_matches
+from truemem.paths import Folder
 from truemem.redact import redact
-from truemem.text.display import escape, flags
+from truemem.text.display import escape, flags, limits
 
 MAX_LISTED = 50
 
@@ -61,11 +62,12 @@ def _run(engine: Engine, conversation: Conversation, text: str) -> SlashReply:
         return SlashReply(f"Memory is {command} for this conversation.")
     conversation.require_active()
     if command in ("", "list"):
-        return SlashReply("\n\n".join([_memory_list(engine, conversation), _note_table(engine.notes.list()), usage]))
+        notes = engine.notes.list(project=conversation.project)
+        return SlashReply("\n\n".join([_memory_list(engine, conversation), _note_table(notes), usage]))
     if command == "help":
         return SlashReply(usage)
     if command == "repair":
-        return SlashReply(engine.notes.repair())
+        return SlashReply(engine.notes.repair(project=conversation.project))
     if command == "consolidate":
         return SlashReply("Saving what is missing from this conversation, and a recap.", _CONSOLIDATE)
     first, *rest = text.split(maxsplit=1)
@@ -75,7 +77,7 @@ def _run(engine: Engine, conversation: Conversation, text: str) -> SlashReply:
             raise InputError(
                 f"`{conversation.traits.command} {verb}` needs a note's name, or a memory's id or a phrase from it"
             )
-        return SlashReply(_change(engine, verb, _find(engine, conversation, target)))
+        return SlashReply(_change(engine, conversation.project, verb, _find(engine, conversation, target)))
     return _save(engine, conversation, text)
 
 
@@ -112,13 +114,14 @@ def _table_row(cells: Sequence[str]) -> str:
 def _label(item: Memory | Note) -> str:
     if isinstance(item, Note):
         return f"{item.name} (note, {item.file})"
-    details = ", ".join([item.kind, item.scope, *flags(pinned=item.pinned)])
+    details = ", ".join([item.kind, item.scope, *limits(item), *flags(pinned=item.pinned)])
     return f"{' '.join(redact(item.text).split())} ({details}, id {item.id[:SHORT_ID_CHARS]})"
 
 
 def _find(engine: Engine, conversation: Conversation, target: str) -> Memory | Note:
     """The note or memory that is meant. A whole name, id or text wins; otherwise `target` must fit just one."""
-    notes, found = engine.notes.list(), engine.match_name(target, project=conversation.project)
+    notes = engine.notes.list(project=conversation.project)
+    found = engine.match_name(target, project=conversation.project)
     exact: list[Memory | Note] = [*exact_matches(notes, target)]
     partial: list[Memory | Note] = [*partial_matches(notes, target)]
     (exact if found.whole else partial).extend(record.public() for record in found.records)
@@ -133,9 +136,11 @@ def _find(engine: Engine, conversation: Conversation, target: str) -> Memory | N
     return matches[0]
 
 
-def _change(engine: Engine, verb: str, item: Memory | Note) -> str:
+def _change(engine: Engine, project: Folder | None, verb: str, item: Memory | Note) -> str:
     if isinstance(item, Note):
-        return engine.notes.remove(item.file) if verb == "remove" else engine.notes.pin(item.file, verb == "pin")
+        if verb == "remove":
+            return engine.notes.remove(item.file, project=project)
+        return engine.notes.pin(item.file, verb == "pin", project=project)
     if verb != "remove":
         pinned = verb == "pin"
         return f"{'Pinned' if pinned else 'Unpinned'}: {_label(engine.pin(item.id, pinned))}"

@@ -1,6 +1,7 @@
 """The one table of agent tools, which every host serves."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,18 +11,20 @@ from truemem.context.conversation import Conversation
 from truemem.engine import Engine
 from truemem.errors import InputError, TrueMemError
 from truemem.log import log
-from truemem.models import Action, Kind, Memory, Outcome, Scope
-from truemem.redact import holds_personal_data, holds_secret
-from truemem.text.display import escape
+from truemem.models import Action, Author, Kind, Memory, Outcome, Scope
+from truemem.redact import holds_personal_data, holds_secret, without_private
+from truemem.text.display import escape, scope_words
+from truemem.turns import CONVERSATION
 
 Arguments = Mapping[str, Any]
 _NOT_IN_EFFECT = (
     "Not in effect: no message of the user's supports this, so it is only a candidate. "
     "The user can confirm it with `truemem review`."
 )
+_CLOSE = "Close memories. If one says the same, or no longer holds, call `remember` again with `replaces` set to it:"
 _DEFAULT_RESULTS = 10
 _MOST_RESULTS = 50
-_NOTE_RESULTS = 5
+_NOTE_RESULTS = _CONVERSATION_RESULTS = 5
 _RESULT_TOKENS = 4000
 #: A longer note is refused for its size, and need not be examined first.
 _LONGEST_EXAMINED = 2 * 1024 * 1024
@@ -51,18 +54,25 @@ def _remember(engine: Engine, conversation: Conversation, arguments: Arguments) 
     kind = optional_choice("kind", arguments.get("kind") or None, Kind)
     scope = optional_choice("scope", arguments.get("scope") or None, Scope)
     replaces = _text(arguments, "replaces") if arguments.get("replaces") else None
-    outcome = conversation.remember(_text(arguments, "text"), kind, scope, replaces)
+    paths, until = arguments.get("paths") or (), arguments.get("until") or None
+    text, commands = _text(arguments, "text"), arguments.get("commands") or ()
+    outcome = conversation.remember(text, kind, scope, replaces, paths=paths, commands=commands, until=until)
     if outcome.action is Action.CANDIDATE:
         return ToolResult(_NOT_IN_EFFECT, candidate=outcome.memory)
     return remembered(conversation, outcome)
 
 
 def remembered(conversation: Conversation, outcome: Outcome) -> ToolResult:
-    lines = conversation.lines([outcome.memory.id])
-    where = "all projects" if outcome.memory.scope is Scope.GLOBAL else "this project"
-    heading = f"{'Already remembered' if outcome.action is Action.REINFORCED else 'Remembered'} for {where}:"
-    replaced = [f'It replaces "{render.plain(old.text)}", which no longer holds.' for old in outcome.replaced]
-    return ToolResult("\n".join([heading, *map(str, lines), *replaced, *render.settling(lines)]))
+    memory = outcome.memory
+    lines = conversation.lines([memory.id])
+    verb = "Already remembered" if outcome.action is Action.REINFORCED else "Remembered"
+    finding = " as your finding" if memory.author is Author.AGENT else ""
+    parts = [f"{verb}{finding} for {scope_words(memory)}:", *map(str, lines)]
+    parts += [f'It replaces "{render.plain(old.text)}", which no longer holds.' for old in outcome.replaced]
+    parts += render.settling(lines)
+    if outcome.action is Action.STORED and (close := conversation.close_to(memory)):
+        parts += [_CLOSE, *(f"- {render.mention(record)}" for record in close)]
+    return ToolResult("\n".join(parts))
 
 
 def _search(engine: Engine, conversation: Conversation, arguments: Arguments) -> ToolResult:
@@ -75,10 +85,14 @@ def _search(engine: Engine, conversation: Conversation, arguments: Arguments) ->
         spent += render.tokens(str(line))
         if spent <= _RESULT_TOKENS:
             lines.append(line)
-    hits = engine.notes_context.search(query, min(limit, _NOTE_RESULTS))
+    hits = engine.notes_context_in(conversation.project).search(query, min(limit, _NOTE_RESULTS))
     notes = [f"- {render.plain(f'{hit.name} ({hit.file}): {hit.excerpt}')}" for hit in hits]
-    parts = ["Memories:", *map(str, lines), *render.settling(lines)] if lines else []
+    parts = render.results("Memories:", lines)
     parts += ["Notes (`read_memory` opens one):", *notes] if notes else []
+    if engine.settings.archive:
+        since, until = arguments.get("since"), arguments.get("until")
+        parts += conversation.search_past(query, min(limit, _CONVERSATION_RESULTS), since, until)
+        return ToolResult("\n".join(parts) or "No memory, note or past conversation matches.")
     return ToolResult("\n".join(parts) or "No memory or note matches.")
 
 
@@ -88,26 +102,35 @@ def _forget(engine: Engine, conversation: Conversation, arguments: Arguments) ->
 
 
 def _read(engine: Engine, conversation: Conversation, arguments: Arguments) -> ToolResult:
-    return ToolResult(engine.notes.read(_text(arguments, "topic")))
+    topic = _text(arguments, "topic")
+    try:
+        return ToolResult(engine.notes.read(topic, project=conversation.project))
+    except TrueMemError:
+        if topic.startswith(CONVERSATION):
+            return ToolResult(conversation.read_past(topic))
+        # A model may leave the prefix out.
+        with suppress(TrueMemError):
+            return ToolResult(conversation.read_past(topic))
+        raise
 
 
 def _write(engine: Engine, conversation: Conversation, arguments: Arguments) -> ToolResult:
     topic, content, summary = (_text(arguments, name) for name in ("topic", "content", "summary"))
-    return ToolResult(
-        engine.notes.write(topic, content, summary, arguments.get("pin") or False, arguments.get("mode") or "append")
-    )
+    pin, mode, scope = arguments.get("pin") or False, arguments.get("mode") or "append", arguments.get("scope") or None
+    return ToolResult(engine.notes.write(topic, content, summary, pin, mode, scope=scope, project=conversation.project))
 
 
 def _remove(engine: Engine, conversation: Conversation, arguments: Arguments) -> ToolResult:
-    return ToolResult(engine.notes.remove(_text(arguments, "topic")))
+    return ToolResult(engine.notes.remove(_text(arguments, "topic"), project=conversation.project))
 
 
 def _pin(engine: Engine, conversation: Conversation, arguments: Arguments) -> ToolResult:
-    return ToolResult(engine.notes.pin(_text(arguments, "topic"), arguments.get("pin", "missing")))
+    topic, pin = _text(arguments, "topic"), arguments.get("pin", "missing")
+    return ToolResult(engine.notes.pin(topic, pin, project=conversation.project))
 
 
 def _repair(engine: Engine, conversation: Conversation, arguments: Arguments) -> ToolResult:
-    return ToolResult(engine.notes.repair())
+    return ToolResult(engine.notes.repair(project=conversation.project))
 
 
 def _text(arguments: Arguments, name: str) -> str:
@@ -125,27 +148,37 @@ def _string(description: str = "", choices: list[str] | None = None) -> dict[str
     return {"type": "string"} | {key: value for key, value in details.items() if value}
 
 
+_SCOPES = [scope.value for scope in Scope]
+_DAY = _string("YYYY-MM-DD")
 _TOPIC = {"topic": _string("The note's name")}
 
 TOOLS = (
     Tool(
         "remember",
-        "Save one lasting statement for later conversations: a rule, preference, decision or project fact. "
+        "Save one lasting statement for later conversations: the user's rule, preference or decision, "
+        "or a project fact or working command that you found. "
         "Word it to stand alone, close to the user's words and in their language. Not for the task at hand.",
         _schema(
             {"text": _string()},
             {
                 "kind": _string(choices=[kind.value for kind in Kind]),
-                "scope": _string(choices=[scope.value for scope in Scope]),
+                "scope": _string(choices=_SCOPES),
                 "replaces": _string("Id of the memory that this corrects"),
+                "paths": {"type": "array", "items": _string(), "description": "Globs from the root, if only for those"},
+                "commands": {
+                    "type": "array",
+                    "items": _string(),
+                    "description": "Shell commands that it bans or bears on, like git push --force*",
+                },
+                "until": _string("Its last day, YYYY-MM-DD, if it has one"),
             },
         ),
         _remember,
     ),
     Tool(
         "search_memory",
-        "Search the memories and notes from earlier conversations.",
-        _schema({"query": _string()}, {"limit": {"type": "integer"}}),
+        "Search memories, notes and past conversations.",
+        _schema({"query": _string()}, {"limit": {"type": "integer"}, "since": _DAY, "until": _DAY}),
         _search,
         read_only=True,
     ),
@@ -156,13 +189,17 @@ TOOLS = (
         _forget,
         destructive=True,
     ),
-    Tool("read_memory", "Read a note listed under Global Memory.", _schema(_TOPIC), _read, read_only=True),
+    Tool("read_memory", "Read a listed note or past conversation.", _schema(_TOPIC), _read, read_only=True),
     Tool(
         "write_memory",
         "Write a Markdown note on a topic that needs more than one statement. Follow the Memory Rules.",
         _schema(
             _TOPIC | {"content": _string(), "summary": _string("One line for the index")},
-            {"pin": {"type": "boolean"}, "mode": _string("Default: append", ["append", "replace"])},
+            {
+                "pin": {"type": "boolean"},
+                "mode": _string("Default: append", ["append", "replace"]),
+                "scope": _string("project if it is about this one only", _SCOPES),
+            },
         ),
         _write,
         destructive=True,
@@ -182,7 +219,7 @@ def needs_approval(name: str, arguments: Arguments) -> str | None:
     text = "\n".join(value for value in values if isinstance(value, str) and len(value) <= _LONGEST_EXAMINED)
     if holds_secret(text):
         return "a secret"
-    if "<private>" in text.lower():
+    if without_private(text) != text:
         return "text marked private"
     return "personal data" if holds_personal_data(text) else None
 

@@ -1,6 +1,5 @@
 """Taking in old conversations: gather what capture finds in them, put it in order of time, and replay it."""
 
-import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -8,22 +7,22 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
-from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from truemem.arguments import as_text
 from truemem.capture import extract
-from truemem.memories.edit import erase_lapsed_candidates
-from truemem.memories.observe import save_message, was_forgotten
+from truemem.memories.edit import erase_lapsed_candidates, was_forgotten
+from truemem.memories.observe import save_message
 from truemem.memories.operation import Operation
 from truemem.memories.spool import Message
 from truemem.memories.strength import CANDIDATE_LIFE
-from truemem.models import Statement, Status, TypedMessage
-from truemem.projects import Project
-from truemem.store.projects import ProjectOrigin
+from truemem.models import Statement, Status
+from truemem.projects.registry import Project
 from truemem.store.staging import Staging
+from truemem.text.times import local_day
+from truemem.turns import LOG_DELAY, HistoryTurn
 
 #: A prompt waits 150 ms for the lock, and asks for it every 4.
 _HOLD_SECONDS = 0.025
@@ -57,8 +56,8 @@ class BackfillResult:
 class Backfill:
     """One run. Call `gather` with every message, then `preview` and `write`. Only `write` changes memories."""
 
-    def __init__(self, read: Callable[[], AbstractContextManager[Operation]]) -> None:
-        self._read = read
+    def __init__(self, read: Callable[[], AbstractContextManager[Operation]], now: datetime) -> None:
+        self._read, self._now = read, now
         self._staging = Staging()
         self._remotes: dict[str, str] = {}
         self._projects: dict[str | None, Project] = {}
@@ -66,11 +65,15 @@ class Backfill:
         self.gathered = 0
         self.result = BackfillResult()
 
-    def gather(self, typed: TypedMessage, host: str) -> None:
-        statements = extract(as_text("message", typed.text))
+    def gather(self, typed: HistoryTurn, host: str) -> None:
+        statements = extract(as_text("message", typed.text), today=local_day(typed.at, self._now))
+        if typed.by_program:
+            statements = [statement for statement in statements if statement.explicit]
         if statements:
             folder, session = as_text("folder", typed.folder), as_text("session", typed.session)
-            message = Message(statements, folder, session, f"backfill of {host}", typed.at)
+            if typed.agent_folder and self._is_closed_off(as_text("folder", typed.agent_folder), typed.at):
+                folder = as_text("folder", typed.agent_folder)
+            message = Message(statements, folder, session, f"backfill of {host}", typed.at, typed.from_log)
             self._staging.add(typed.at, msgspec.json.encode(message))
             self.gathered += 1
             if typed.remote:
@@ -113,6 +116,12 @@ class Backfill:
     def close(self) -> None:
         self._staging.close()
 
+    def _is_closed_off(self, folder: str, at: datetime) -> bool:
+        """Whether what was said in a folder must not be filed under the project that its conversation began in."""
+        with self._read() as op:
+            there = op.projects.recorded(folder)
+            return op.projects.was_paused(there, at) or bool(op.projects.isolated_by(there))
+
     def _messages(self) -> Iterator[list[Message]]:
         """Each message with the copies of it that forking its conversation has made."""
         messages = (msgspec.json.decode(data, type=Message) for data in self._staging.in_order())
@@ -123,16 +132,8 @@ class Backfill:
             yield from alike.values()
 
     def _project_of(self, op: Operation, folder: str | None) -> Project:
-        if folder in self._projects:
-            return self._projects[folder]
-        path = folder or ""
-        if path in self._remotes and not os.path.isdir(path):  # noqa: PTH112 - this never raises
-            # Worktrees come and go, and checkouts move.
-            with op.transaction(durable=False):
-                key = op.projects.attach({path: ProjectOrigin(path, self._remotes[path])})[path]
-            self._projects[folder] = Project(key, Path(key))
-        else:
-            self._projects[folder] = op.projects.recorded(path)
+        if folder not in self._projects:
+            self._projects[folder] = op.projects.of_history(folder or "", self._remotes.get(folder or ""))
         return self._projects[folder]
 
     def _finish(self, op: Operation) -> None:
@@ -160,13 +161,14 @@ def _unseen(op: Operation, copies: list[Message], project: Project) -> list[Stat
     """A message's statements that were neither taken in before, from any copy of it, nor forgotten."""
     db, at = op.db, copies[0].at
     sessions = [message.session or "" for message in copies]
-    was_paused = db.pauses.is_paused(project.key) or db.pauses.was_paused(project.key, at)
+    earliest = at - LOG_DELAY if copies[0].from_log else at
+    was_paused = op.projects.was_paused(project, at)
     if was_paused or any(map(db.conversations.was_ever_off, sessions)):
         return []
     return [
         statement
         for statement in copies[0].statements
-        if not any(db.fingerprints.was_seen(session, statement.text, at) for session in sessions)
+        if not any(db.fingerprints.was_seen(session, statement.text, earliest) for session in sessions)
         and not was_forgotten(op, statement.text, project.key)
     ]
 

@@ -1,59 +1,97 @@
 """From what the user typed to the store: live, after a wait in the spool, or replayed from a transcript."""
 
 import os
-import zlib
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
-from truemem.capture import extract
+from msgspec import structs
+
+from truemem.capture import read
+from truemem.compare import may_lift
 from truemem.errors import StoreError
 from truemem.log import log
+from truemem.memories.backing import hashed_message
 from truemem.memories.operation import Operation
+from truemem.memories.placing import UNTIED, with_folders
 from truemem.memories.save import Authority, SaveRequest, save
+from truemem.memories.similar import find_similar
 from truemem.memories.spool import Message, Spool
-from truemem.models import Action, Outcome, Scope, Statement, Status, message_digest
+from truemem.models import Action, Intent, Outcome, Scope, Statement, message_digest
 from truemem.paths import Folder
-from truemem.projects import Project, checking_folder
+from truemem.projects.registry import Project, checking_folder
 from truemem.redact import redact
 from truemem.store.conversations import UserMessage
-from truemem.text.terms import terms
+from truemem.text.times import local_day
+from truemem.turns import CLOCK_SLACK, is_reflection_request
 
-#: A transcript may date a message a little later than we heard it.
-CLOCK_SLACK = timedelta(minutes=5)
 _HASHED_CHARS = 6000
 _DRAIN_TIMEOUT = 0.05
 
 
-def hashed_terms(text: str) -> frozenset[int]:
-    return frozenset(zlib.crc32(term.encode()) for term in terms(text))
+class Typed(NamedTuple):
+    """A message that was just typed, and all that capture made of it."""
+
+    text: str
+    message: Message
+    intent: Intent
+    #: Short remarks that are worth a candidate only if they go against a stored memory.
+    remarks: list[Statement]
+    stated: list[str]
+
+    def only_requests(self) -> "Typed | None":
+        """The message as if it held nothing but its explicit requests to remember, if it has any."""
+        requests = [statement for statement in self.message.statements if statement.explicit]
+        if not requests:
+            return None
+        message = structs.replace(self.message, statements=requests)
+        return Typed(self.text, message, Intent(0), [], [request.text for request in requests])
 
 
-def read_message(text: str, folder: Folder | None, session: str | None, source: str, at: datetime) -> Message:
+def read_message(text: str, folder: Folder | None, session: str | None, source: str, at: datetime) -> Typed:
     """Find the statements in a message. It needs no store, so they can be spooled if that is out of order."""
     with checking_folder(folder):
         path = None if folder is None else os.fspath(Path(folder).expanduser().absolute())
-    return Message(extract(text), path, session, source, at)
+    if is_reflection_request(text):
+        text = ""
+    reading = read(text, today=local_day(at))
+    return Typed(
+        text, Message(reading.statements, path, session, source, at), reading.intent, reading.remarks, reading.stated
+    )
 
 
-def observe(op: Operation, message: Message, text: str, timeout: float) -> list[Outcome]:
+def observe(op: Operation, typed: Typed, timeout: float) -> list[Outcome]:
     """Save the statements of a message that was just typed, and note its words, which may back an agent's request."""
-    db, session = op.db, message.session
-    said = " ".join([redact(text[:_HASHED_CHARS]), *(statement.text for statement in message.statements)])
+    db, message, intent = op.db, typed.message, typed.intent
+    lifting = [remark for remark in typed.remarks if may_lift(remark.text) and _goes_against_a_memory(op, remark)]
+    message = structs.replace(message, statements=[*message.statements, *lifting])
+    said = " ".join([redact(typed.text[:_HASHED_CHARS]), *(statement.text for statement in message.statements)])
     has_statements = bool(message.statements)
     with op.transaction(timeout=timeout, durable=has_statements, searches=has_statements):
         outcomes = save_message(op, message, op.project, late=False)
-        if session:
-            hashed = UserMessage(hashed_terms(said), tuple(outcome.memory.id for outcome in outcomes))
-            db.conversations.touch(session, message.at)
-            db.conversations.add_message(session, op.project_key, hashed, message.at)
-            if any(outcome.action is Action.CANDIDATE for outcome in outcomes):
-                db.conversations.mark_doubtful(session, message_digest(text))
+        may_ask = op.settings.ask_agent and not op.settings.review_all
+        if may_ask and any(outcome.action is Action.CANDIDATE for outcome in outcomes):
+            intent |= Intent.ASKED
+        if message.session:
+            gave = tuple(outcome.memory.id for outcome in outcomes)
+            made = tuple(outcome.memory.id for outcome in outcomes if _is_new(outcome))
+            hashed = UserMessage(hashed_message(said, typed.stated), gave, made, intent, message.session)
+            db.conversations.add_message(op.project_key, hashed, message_digest(typed.text), message.at)
         db.metadata.note_activity(message.source, message.at, heard=True, captured=bool(outcomes))
     if outcomes:
         log.info("%s: %s", message.source, ", ".join(f"{o.action} {o.memory.kind}" for o in outcomes))
     return outcomes
+
+
+def _is_new(outcome: Outcome) -> bool:
+    return outcome.action is Action.STORED or (outcome.action is Action.SUPERSEDED and outcome.memory.frequency == 1)
+
+
+def _goes_against_a_memory(op: Operation, remark: Statement) -> bool:
+    similar = find_similar(op, remark.text, op.project_key, op.now)
+    return bool(similar.conflicts or similar.rivals)
 
 
 def drain(op: Operation, spool: Spool, files: list[Path]) -> None:
@@ -62,8 +100,7 @@ def drain(op: Operation, spool: Spool, files: list[Path]) -> None:
         with op.transaction(timeout=_DRAIN_TIMEOUT, searches=True):
             for message in spool.read(files):
                 project = op.projects.identify(message.folder)
-                is_paused = project and op.db.pauses.is_paused(project.key)
-                if not (is_paused or op.db.conversations.is_off(message.session)):
+                if not (op.projects.paused_by(project) or op.db.conversations.is_off(message.session)):
                     save_message(op, message, project, late=True)
         spool.remove(files)
 
@@ -75,10 +112,12 @@ def save_message(
     change = op.new_change(message.source, session=message.session, at=message.at, number=backfill)
     op = op._replace(project=project, change=change)
     seen_until = message.at if backfill else message.at + CLOCK_SLACK
-    outcomes = []
+    outcomes: list[Outcome] = []
     for statement in _placed(message.statements, project):
+        if op.settings.review_all and not statement.explicit:
+            statement = replace(statement, sure=False)
         authority = Authority.REQUESTED if statement.explicit else Authority.SAID
-        outcome = save(op, SaveRequest(statement, authority, late=late))
+        outcome = save(op, SaveRequest(statement, authority, late=late, siblings=[each.memory.id for each in outcomes]))
         outcomes.append(outcome)
         # Once a replayed candidate has lapsed, the next backfill must not propose it again.
         lasting = bool(backfill) or outcome.action is not Action.CANDIDATE
@@ -88,16 +127,10 @@ def save_message(
     return outcomes
 
 
-def was_forgotten(op: Operation, text: str, project: str | None) -> bool:
-    """Whether a text was forgotten, here, in True-Mem or in the sqlite3 shell. An undone import does not count."""
-    if op.db.fingerprints.has_tombstone(text, project):
-        return True
-    forgotten = (record for record in op.db.records.same_text(text, project) if record.status is Status.FORGOTTEN)
-    return not all(map(op.db.history.was_taken_back, forgotten))
-
-
 def _placed(statements: list[Statement], project: Project | None) -> list[Statement]:
-    """The statements to save. With no project, a request is kept globally, and a project's fact is not kept."""
+    """The statements to save. With no project, a request is kept globally, and what is tied to a place is not kept."""
     if project:
-        return statements
-    return [replace(s, scope=Scope.GLOBAL) for s in statements if s.explicit or s.scope is Scope.GLOBAL]
+        return [with_folders(statement, project) for statement in statements]
+    return [
+        replace(s, scope=Scope.GLOBAL) for s in statements if s.explicit or s.scope is Scope.GLOBAL or s.reach in UNTIED
+    ]

@@ -1,35 +1,37 @@
-"""Saving one statement: finding the memories like it, and storing it as a repeat, a correction or something new."""
+"""Saving one statement: as a repeat, a correction or something new."""
 
 import uuid
-from dataclasses import dataclass, field
-from datetime import datetime
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
-from truemem.compare import compare, search_hints
+from truemem.globs import fixed_start
 from truemem.memories import strength
 from truemem.memories.operation import Operation
+from truemem.memories.placing import GUESSED, UNTIED, find_twin, is_foreign, may_travel, place
+from truemem.memories.similar import Similar, find_elsewhere, find_similar, may_be_a_repeat
 from truemem.models import (
-    FINDING_KINDS,
+    FACT_KINDS,
     Action,
+    Author,
     EventAction,
     Kind,
     Outcome,
+    Reach,
     Record,
-    Relation,
     Scope,
     Statement,
     Status,
-    fingerprint,
 )
-from truemem.projects import named_files
-from truemem.text.terms import terms
+from truemem.projects.files import named_files
+from truemem.projects.registry import project_with_key
+from truemem.text.topics import names_danger
+from truemem.triggers.patterns import MAX_PATTERNS
 
-_NEAREST = 8
-#: "Actually, make that 8080" shares few words with what it corrects, which is usually the last thing said.
-_LATEST = 2
 #: What a candidate keeps of its own when it becomes active.
 _KEPT_FROM_CANDIDATE = ("id", "session", "created_at", "frequency", "times_said")
+_NAMED = "was named as the memory to replace"
 
 
 class Authority(IntEnum):
@@ -54,26 +56,36 @@ class SaveRequest(NamedTuple):
     confirmer: str = "user"
     #: It was said at the change's time, and may be older than what is stored.
     late: bool = False
-
-
-@dataclass(slots=True)
-class Similar:
-    """The stored memories that are like a statement, by how it stands to them."""
-
-    #: Active memories and candidates that say the same, the best to keep first.
-    duplicates: list[Record] = field(default_factory=list)
-    conflicts: list[Record] = field(default_factory=list)
-    #: Those that it may conflict with.
-    rivals: list[Record] = field(default_factory=list)
-    #: Those with the same text that are out of use.
-    retired: list[Record] = field(default_factory=list)
-    novelty: float = 1.0
+    #: Its paths and last day were given, so a memory that says the same takes them on.
+    sets_limits: bool = False
+    #: The memories that came with it, in one message or file. It never replaces one of them.
+    siblings: Collection[str] = ()
+    author: Author = Author.USER
+    #: For an agent's wording, whether the user's words allow it to replace a memory or set it aside.
+    may_change: Callable[[Record], bool] | None = None
 
 
 def save(op: Operation, request: SaveRequest) -> Outcome:
     """Store a statement in the operation's project, as part of its change."""
-    similar = find_similar(op, request.statement.text, op.project_key, op.change.at)
-    return _Saver(op, request, similar).save()
+    statement = request.statement
+    similar = Similar()
+    # A new candidate replaces nothing, and most messages that give anything give only that.
+    if statement.sure or may_be_a_repeat(op, statement.text):
+        similar = find_similar(op, statement.text, op.project_key, op.change.at, statement.paths)
+    statement = place(op, statement, similar, request.replaces)
+    is_guess = statement.reach in GUESSED or statement.reach is Reach.EVERYWHERE
+    similar = similar.within(statement.paths, keep_narrower=request.sets_limits or not is_guess)
+    similar.rivals += [old for old in similar.conflicts if old.id in request.siblings]
+    similar.conflicts = [old for old in similar.conflicts if old.id not in request.siblings]
+    if request.authority > Authority.AGENT and may_travel(op, statement, similar):
+        elsewhere = find_elsewhere(op, statement.text)
+        if twin := find_twin(op, statement, similar, elsewhere):
+            similar.duplicates.insert(0, twin)
+            reach = Reach.SHARED if statement.reach in UNTIED else statement.reach
+            statement = replace(statement, scope=Scope.GLOBAL, reach=reach)
+        if statement.scope is Scope.GLOBAL:
+            similar.conflicts += elsewhere.conflicts
+    return _Saver(op, request._replace(statement=statement), similar).save()
 
 
 def resolve_imported(op: Operation, record: Record, similar: Similar) -> list[Record]:
@@ -82,42 +94,8 @@ def resolve_imported(op: Operation, record: Record, similar: Similar) -> list[Re
     return _Saver(op, SaveRequest(statement, Authority.SAID, late=True), similar).resolve(record, is_new=True)[1]
 
 
-def find_similar(op: Operation, text: str, project: str | None, at: datetime) -> Similar:
-    """Compare a text with the nearest and the latest memories that a project sees."""
-    records = op.db.records
-    nearest = op.searcher.neighbours(text, project=project, limit=_NEAREST, hints=search_hints(text))
-    cosines = {neighbour.id: neighbour.cosine for neighbour in nearest}
-    near = records.get_many(cosines)
-    ranked = [near[id_] for id_ in cosines if id_ in near]
-    others = [*records.same_text(text, project), *ranked, *records.latest(project, _LATEST)]
-    found, own_terms, own_fingerprint = Similar(), set(terms(text)), fingerprint(text)
-    for record in {other.id: other for other in others}.values():
-        status, identical = op.current(record, at).status, fingerprint(record.text) == own_fingerprint
-        # What was said long before a candidate was made is no closer to it than what is said long after.
-        is_far_ahead = status is Status.CANDIDATE and record.created_at - at >= strength.CANDIDATE_LIFE
-        if is_far_ahead or strength.is_lapsed(record, at):
-            continue
-        if status not in {Status.ACTIVE, Status.CANDIDATE}:
-            if identical:
-                found.retired.append(record)
-            continue
-        cosine = cosines.get(record.id)
-        relation = Relation.DUPLICATE if identical else compare(text, record.text, cosine=cosine)
-        if relation is Relation.DUPLICATE:
-            found.duplicates.append(record)
-        elif status is Status.ACTIVE:
-            if relation is Relation.CONFLICT:
-                found.conflicts.append(record)
-            elif relation is Relation.UNSURE:
-                found.rivals.append(record)
-            found.novelty = min(found.novelty, 1 - _similarity(own_terms, set(terms(record.text)), cosine))
-    found.duplicates.sort(key=lambda other: (other.status is Status.CANDIDATE, other.project is not None))
-    return found
-
-
-def _similarity(ours: set[str], theirs: set[str], cosine: float | None) -> float:
-    jaccard = len(ours & theirs) / max(1, len(ours | theirs))
-    return jaccard if cosine is None else (jaccard + max(0.0, cosine)) / 2
+def _outlasts(first: Record, second: Record) -> bool:
+    return second.until is not None and (first.until is None or first.until > second.until)
 
 
 class _Saver:
@@ -127,6 +105,7 @@ class _Saver:
         #: The project that the statement is for, or None if it is for all.
         self._scope = op.project_key if request.statement.scope is Scope.PROJECT else None
         self._named = request.replaces.id if request.replaces else None
+        self._is_isolated = bool(op.projects.isolated_by(op.project))
 
     def save(self) -> Outcome:
         request = self._request
@@ -136,7 +115,7 @@ class _Saver:
         if same and same.is_active:
             record, action = self._repeat(same), Action.REINFORCED
             if not self._statement.sure:
-                return Outcome(record.public(), action)
+                return Outcome(record.public(), action, reason=self._reason(record))
             self._similar.conflicts += self._exceptions_to(record)
         elif self._statement.sure:
             record = self._activate(request.confirms or same, request.confirmer)
@@ -144,14 +123,30 @@ class _Saver:
             record = self._repeat(same) if same else self._propose()
             # An agent's proposal is not one of the times that the user said it.
             times_said = record.times_said - 1 if record.proposed else record.times_said
-            if times_said < strength.PROMOTION_TIMES_SAID:
+            may_promote = self._statement.stands_alone and not (request.proposed or self._op.settings.review_all)
+            if times_said < strength.PROMOTION_TIMES_SAID or not may_promote:
                 return Outcome(record.public(), Action.CANDIDATE)
             record = self._activate(record, "repetition")
-        for other in [*duplicates, request.confirms]:
-            if other and other.status is Status.CANDIDATE and other.id != record.id:
-                self._db.records.delete(other.id)
+        twins = {old.id: old for old in [*duplicates, request.confirms] if old and old.status is Status.CANDIDATE}
+        for twin in twins.values():
+            if twin.id == record.id:
+                continue
+            if twin is request.confirms and request.confirmer == "user":
+                # So that an undo brings it back.
+                self._change.retire(twin, Status.SUPERSEDED, successor=record.id)
+            else:
+                self._db.records.delete(twin.id)
         record, replaced = self.resolve(record, is_new=action is Action.STORED)
-        return Outcome(record.public(), Action.SUPERSEDED if replaced else action, tuple(r.public() for r in replaced))
+        if record.is_active and self._op.is_past(record):
+            record = record._replace(status=Status.EXPIRED)
+        reason = self._reason(record) if action is Action.REINFORCED else ""
+        if replaced:
+            action, reason = Action.SUPERSEDED, self._reason(replaced[0])
+        rivals = [rival.public() for rival in self._db.records.get_many(record.rivals).values() if rival.is_active]
+        return Outcome(record.public(), action, tuple(old.public() for old in replaced), tuple(rivals), reason)
+
+    def _reason(self, old: Record) -> str:
+        return _NAMED if old.id == self._named else self._similar.reasons.get(old.id, "")
 
     def _exceptions_to(self, rule: Record) -> list[Record]:
         """This project's exceptions to a global rule, which saying the rule here ends even if they share no word."""
@@ -163,6 +158,9 @@ class _Saver:
 
     def _new_record(self, status: Status) -> Record:
         statement, at, project = self._statement, self._change.at, self._op.project
+        files: tuple[str, ...] = ()
+        if project and self._scope:
+            files = named_files(statement.text, project.root, [project.subfolder, *map(fixed_start, statement.paths)])
         return Record(
             id=str(uuid.uuid4()),
             text=statement.text,
@@ -181,7 +179,12 @@ class _Saver:
             pinned=self._request.pin,
             proposed=self._request.proposed,
             origin=self._op.project_key,
-            files=named_files(statement.text, project.root) if project and self._scope else (),
+            files=files,
+            paths=statement.paths,
+            until=statement.until,
+            reach=statement.reach,
+            author=self._request.author,
+            commands=statement.commands,
         )
 
     def _propose(self) -> Record:
@@ -204,7 +207,10 @@ class _Saver:
         if self._was_replaced_since(retired):
             return self._write(retired, again, EventAction.REINFORCED)
         revived = again._replace(status=Status.ACTIVE, superseded_by=None, pinned=new.pinned, proposed=False)
-        return self._write(retired, revived._replace(kind=new.kind, files=new.files, overrides=()), EventAction.STORED)
+        until = retired.until if self._request.late and _outlasts(retired, new) else new.until
+        revived = revived._replace(kind=new.kind, files=new.files, overrides=(), until=until, reach=new.reach)
+        revived = revived._replace(author=new.author, commands=new.commands or retired.commands)
+        return self._write(retired, revived, EventAction.STORED)
 
     def _was_replaced_since(self, record: Record) -> bool:
         if not (self._request.late and record.status is Status.SUPERSEDED and record.superseded_by):
@@ -221,13 +227,46 @@ class _Saver:
         if by_user and not counted.get(same.id):
             new = strength.said_again(same, statement, self._change.at, rehearsed=same.id in counted)
             self._mark_said(same)
-        if by_user and statement.sure and statement.scope is Scope.GLOBAL and same.project is not None:
-            new = new._replace(project=None, overrides=(), files=())
-        if by_user and statement.sure and same.kind is Kind.EPISODIC and statement.kind not in FINDING_KINDS:
+        if by_user and statement.sure:
+            new = self._with_limits(self._with_scope(new))._replace(author=Author.USER)
+            new = new._replace(commands=tuple(dict.fromkeys((*same.commands, *statement.commands)))[-MAX_PATTERNS:])
+        if by_user and statement.sure and same.kind is Kind.EPISODIC and statement.kind not in FACT_KINDS:
             # What is now said as a rule or a decision must not fade with the episode.
             new = new._replace(kind=statement.kind)
+        if by_user and statement.sure and not request.late:
+            # Another machine may have retired it meanwhile, and this is the later word.
+            self._db.operations.add(same.id, ["status", "superseded_by"], self._op.now)
         new = new._replace(pinned=same.pinned or request.pin)
-        return same if new == same else self._change.update(same, new, EventAction.REINFORCED, statement.quote)
+        quote = "" if self._is_isolated and same.project is None else statement.quote
+        return (
+            same if new == same else self._change.update(same, new, EventAction.REINFORCED, quote, self._reason(same))
+        )
+
+    def _with_scope(self, same: Record) -> Record:
+        """A memory as wide as the statement that repeats it."""
+        reach, is_for_all = self._statement.reach, self._statement.scope is Scope.GLOBAL
+        if same.project and is_for_all:
+            return same._replace(project=None, overrides=(), files=(), reach=reach)
+        if reach in {Reach.GIVEN, Reach.EVERYWHERE} and is_for_all == (same.project is None):
+            return same._replace(reach=reach)
+        is_second_project = same.reach is Reach.GENERAL and is_foreign(self._op, same) and not self._is_isolated
+        return same._replace(reach=Reach.SHARED) if is_second_project else same
+
+    def _with_limits(self, same: Record) -> Record:
+        """A memory with the limits that were given for it, or else lasting as long as the statement that repeats it."""
+        statement = self._statement
+        if same.project != self._scope or (self._request.late and same.said_at > self._change.at):
+            return same
+        if self._request.sets_limits:
+            # A limit may be moved. Putting one on a memory from before would lose the wider rule.
+            is_new = self._is_from_this_conversation(same)
+            paths = statement.paths if statement.paths and (same.paths or is_new) else same.paths
+            until = statement.until if statement.until and (same.until or is_new) else same.until
+            return same._replace(paths=paths, until=until)
+        if _outlasts(same._replace(until=statement.until), same):
+            # The former wording names the former limit.
+            return same._replace(text=statement.text, until=statement.until, said_at=self._change.at)
+        return same
 
     def _write(self, stored: Record | None, new: Record, action: EventAction) -> Record:
         self._mark_said(new)
@@ -245,8 +284,8 @@ class _Saver:
             return record, []
         conflicts = [old for old in self._similar.conflicts if old.id != self._named]
         for old in conflicts:
-            if self._is_later(old, record) and old.visible_in(record.project):
-                return self._change.retire(record, Status.SUPERSEDED, successor=old.id), []
+            if self._is_later(old, record) and old.visible_in(record.project) and not _outlasts(record, old):
+                return self._change.retire(record, Status.SUPERSEDED, successor=old.id, reason=self._reason(old)), []
         contested = [old.id for old in conflicts]
         if self._named:
             contested.insert(0, self._named)
@@ -254,37 +293,80 @@ class _Saver:
         replaced = []
         for old_id in contested:
             old = self._stored(old_id)
-            if old_id != self._named and not self._may_replace(old):
+            if old_id != self._named and not self._may_replace(record, old):
                 rivals.append(old_id)
             elif gone := self._win(self._stored(record.id), old):
                 replaced.append(gone)
         for old_id in rivals:
             new, old = self._stored(record.id), self._stored(old_id)
-            self._add_rival(new, old)
-            # What is said for one project must not weaken a global memory in the others.
-            if new.visible_in(old.project):
-                self._add_rival(old, new)
+            self._keep_both(new, old)
         return self._stored(record.id) if contested or rivals else record, replaced
 
-    def _may_replace(self, old: Record) -> bool:
+    def _may_replace(self, record: Record, old: Record) -> bool:
+        may_change = self._request.may_change
+        if may_change and not may_change(old):
+            return False
+        if not old.visible_in(self._op.project_key):
+            # It can only become that project's exception, which a pinned memory does not get by a guess.
+            return not record.pinned
+        if record.project is None and self._statement.reach in GUESSED and is_foreign(self._op, old):
+            return False
         if old.pinned:
             return self._request.authority is Authority.REQUESTED
-        return self._request.authority > Authority.AGENT or old.kind in FINDING_KINDS
+        return bool(may_change) or self._request.authority > Authority.AGENT or old.author is Author.AGENT
 
     def _win(self, record: Record, old: Record) -> Record | None:
-        """Replace `old` and return it or, if the two can hold in different places, make one an exception."""
-        if old.project is None and record.project is not None:
-            self._add_exception(record, old)
-            return None
+        """Replace `old` and return it or, if the two can hold in different places or times, make one an exception."""
+        is_named = old.id == self._named
         # A global memory that was repeated for this project alone.
         borrowed = record.project is None and old.project is not None and old.project == self._scope
-        stands = self._is_later(old, record) or (old.overrides and not borrowed)
-        if old.id != self._named and old.project != record.project and stands:
+        if not is_named and self._stands(old, record, borrowed=borrowed):
             self._add_exception(old, record)
+            return None
+        is_local = old.project is None and record.project is not None and not self._withdraws(old)
+        is_rewording = is_named and self._is_from_this_conversation(old)
+        if is_local or (_outlasts(old, record) and not is_rewording):
+            self._add_exception(record, old)
             return None
         if old.pinned and not (record.pinned or borrowed):
             self._change.update(record, record._replace(pinned=True), EventAction.PINNED)
-        return self._change.retire(old, Status.SUPERSEDED, successor=record.id, quote=self._statement.quote)
+        quote, reason = self._statement.quote, self._reason(old)
+        return self._change.retire(old, Status.SUPERSEDED, successor=record.id, quote=quote, reason=reason)
+
+    def _stands(self, old: Record, record: Record, *, borrowed: bool) -> bool:
+        """Whether `old` goes on, as an exception to the new memory."""
+        if self._is_later(old, record):
+            return old.project is not None or _outlasts(record, old)
+        if old.project is None or record.project is not None:
+            return False
+        is_elsewhere = old.project != self._op.project_key
+        if self._statement.reach is Reach.EVERYWHERE and old.reach in UNTIED and not (old.pinned or record.until):
+            return is_elsewhere and bool(self._op.projects.isolated_by(project_with_key(old.project)))
+        return is_elsewhere or (bool(old.overrides) and not borrowed)
+
+    def _withdraws(self, rule: Record) -> bool:
+        """Whether the statement takes back a rule that was said only here, and that we merely guessed to be global."""
+        is_own_guess = rule.reach is Reach.GENERAL and rule.origin == self._scope and not self._is_isolated
+        return is_own_guess and self._statement.reach is Reach.DOUBTFUL
+
+    def _keep_both(self, new: Record, old: Record) -> None:
+        statement = self._statement
+        may_change = self._request.may_change
+        is_allowed = may_change(old) if may_change else self._request.authority > Authority.AGENT
+        is_guess = statement.reach in GUESSED and is_allowed
+        is_protected = old.pinned or (old.kind is Kind.CONSTRAINT and names_danger(old.text))
+        is_rule_here = new.project and statement.kind not in FACT_KINDS
+        if is_guess and is_rule_here and is_foreign(self._op, old) and not (is_protected or new.paths):
+            self._add_exception(new, old)
+            return
+        # What is said for one project must not weaken a global memory in the others.
+        if old.visible_in(self._op.project_key):
+            self._add_rival(new, old)
+        if new.visible_in(old.project):
+            self._add_rival(old, new)
+
+    def _is_from_this_conversation(self, record: Record) -> bool:
+        return record.session is not None and record.session == self._change.session
 
     def _is_later(self, old: Record, record: Record) -> bool:
         return self._request.late and old.said_at > record.said_at
@@ -297,7 +379,7 @@ class _Saver:
     def _add_rival(self, record: Record, rival: Record) -> None:
         if rival.id not in record.rivals:
             new = strength.with_rivals(record, (*record.rivals, rival.id))
-            self._change.update(record, new, EventAction.CONTESTED)
+            self._change.update(record, new, EventAction.CONTESTED, reason=self._reason(rival) or self._reason(record))
 
     def _stored(self, memory_id: str) -> Record:
         return self._db.records.get_many([memory_id])[memory_id]

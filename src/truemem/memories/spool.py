@@ -24,6 +24,8 @@ class Message(Struct, frozen=True):
     session: str | None
     source: str
     at: datetime
+    #: See `HistoryTurn.from_log`.
+    from_log: bool = False
 
 
 class Spool:

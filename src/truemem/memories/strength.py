@@ -84,11 +84,6 @@ def as_of(record: Record, now: datetime, episodic_days: int) -> Record:
     return record._replace(strength=value)
 
 
-def is_lapsed(record: Record, now: datetime) -> bool:
-    """Whether it is a candidate that was not confirmed in time."""
-    return record.status is Status.CANDIDATE and now - record.rehearsed_at >= CANDIDATE_LIFE
-
-
 class Curve(NamedTuple):
     """An episode's strength at even steps, from its last rehearsal to the day on which it fades."""
 

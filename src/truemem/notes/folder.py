@@ -5,9 +5,11 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from truemem.errors import StoreError
 from truemem.files import private_folder, write_atomically
+from truemem.models import Scope
 from truemem.notes import lock
 from truemem.notes.index import EMPTY_INDEX, IndexEntry, NoteIndex
 from truemem.notes.names import INDEX_FILE, NAMELESS_FILE, is_topic_file
@@ -58,9 +60,10 @@ class FolderListing:
 
 
 class Folder:
-    def __init__(self, path: Path, *, shared: bool) -> None:
+    def __init__(self, path: Path, *, shared: bool = False, scope: Scope = Scope.GLOBAL) -> None:
         self.path = path
         self.shared = shared
+        self.scope = scope
         self.index_path = path / INDEX_FILE
 
     @contextmanager
@@ -135,3 +138,18 @@ class Folder:
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise StoreError(f"{self.path / file}, line {line}: not UTF-8 text; save the file as UTF-8") from error
+
+
+class Listed(NamedTuple):
+    """An entry, with the folder whose index has it."""
+
+    entry: IndexEntry
+    folder: Folder
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    @property
+    def file(self) -> str:
+        return self.entry.file

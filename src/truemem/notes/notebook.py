@@ -1,5 +1,6 @@
-"""Which folder holds the notes, by the settings, and finding and reading a note in it."""
+"""Which folders hold the notes, by the settings and the project, and finding and reading a note in them."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -9,8 +10,8 @@ from typing import Protocol, Self, TypeVar
 from truemem import paths
 from truemem.errors import AmbiguousError, NotFoundError, PausedError, StoreError
 from truemem.files import file_stamp
-from truemem.models import Clock
-from truemem.notes.folder import Folder, FolderListing
+from truemem.models import Clock, ProjectNotes, Scope
+from truemem.notes.folder import Folder, FolderListing, Listed
 from truemem.notes.index import IndexEntry, NoteIndex, moved_entry
 from truemem.notes.names import NAMELESS_FILE, file_names, is_topic_file, name_key, slug
 from truemem.notes.search import TopicSearch
@@ -68,7 +69,8 @@ def find_topic(topics: Sequence[_Topic], wanted: str) -> _Topic:
 def file_for_new_topic(name: str, entries: Sequence[IndexEntry], folder: Folder, listing: FolderListing) -> str:
     """A free file name, or the topic's own earlier file if it was removed or its write was cut short."""
     indexed = {entry.file for entry in entries}
-    names = file_names(slug(name))
+    # A project's note and a global one may share a name, so their files must tell them apart.
+    names = file_names(slug(name) + (".project" if folder.scope is Scope.PROJECT else ""))
     while True:
         file = next(names)
         if not listing.exists(file):
@@ -100,31 +102,49 @@ class Note:
     pinned: bool
     stale: bool
     date: str | None
+    scope: Scope = Scope.GLOBAL
 
-    @classmethod
-    def of(cls, entry: IndexEntry) -> Self:
-        return cls(entry.name, entry.file, entry.summary, entry.pinned, entry.stale, entry.date)
+
+def as_note(topic: Listed) -> Note:
+    entry = topic.entry
+    return Note(entry.name, entry.file, entry.summary, entry.pinned, entry.stale, entry.date, topic.folder.scope)
 
 
 class Notebook:
     """The notes of one user. `root` holds memory.jsonc, and `paused` says why they may not be used, if so."""
 
-    def __init__(self, root: Path | None, *, clock: Clock, paused: Callable[[], str | None] = lambda: None) -> None:
+    def __init__(
+        self,
+        root: Path | None,
+        *,
+        clock: Clock,
+        paused: Callable[[], str | None] = lambda: None,
+        home: Path | None = None,
+    ) -> None:
         root = root or paths.opencode_config_folder()
         self.clock = clock
         self.settings_file = SettingsFile(root)
         self.topic_search = TopicSearch()
+        self.project: ProjectNotes | None = None
+        #: Where the former text of replaced notes is kept.
+        self.replaced = Folder(paths.replaced_notes_folder(home)) if home else None
         self._paused = paused
-        self._local = Folder(root / "memory", shared=False)
+        self._local = Folder(root / "memory")
         self._shared = Folder(paths.shared_notes_folder(), shared=True)
-        self._cached: tuple[object, NoteIndex] | None = None
+        self._indexes: dict[Path, tuple[object, NoteIndex]] = {}
+
+    def within(self, project: ProjectNotes | None) -> Self:
+        """The same notes as seen from a project, with its own."""
+        seen = copy.copy(self)
+        seen.project = project
+        return seen
 
     @property
     def settings(self) -> NoteSettings:
         return self.settings_file.current()
 
     def folder(self, *, wait: bool = True) -> Folder:
-        """The live folder. Without `wait`, a carry-over that finds a lock taken raises at once."""
+        """The global notes' folder. Without `wait`, a carry-over that finds a lock taken raises at once."""
         if reason := self._paused():
             raise PausedError(reason)
         if not self.settings.shared_dir:
@@ -132,26 +152,46 @@ class Notebook:
         _carry_over(self._local, self._shared, wait=wait)
         return self._shared
 
+    def folders(self, *, wait: bool = True) -> list[Folder]:
+        """The project's folder, if there is a project, and then the global one."""
+        everywhere = self.folder(wait=wait)
+        if self.project is None:
+            return [everywhere]
+        own, *merged = (Folder(path, scope=Scope.PROJECT) for path in self.project.folders)
+        for former in merged:
+            _carry_over(former, own, wait=wait)
+        return [own, everywhere]
+
     def index(self, folder: Folder) -> NoteIndex:
         """The index, cached and for reading only. A change must read its own, under the lock."""
-        stamp = (folder.path, file_stamp(folder.index_path))
-        if self._cached is None or self._cached[0] != stamp:
-            self._cached = (stamp, folder.index())
-        return self._cached[1]
+        stamp, cached = file_stamp(folder.index_path), self._indexes.get(folder.path)
+        if cached is None or cached[0] != stamp:
+            cached = self._indexes[folder.path] = (stamp, folder.index())
+        return cached[1]
 
-    def entries(self, folder: Folder) -> list[IndexEntry]:
-        """One entry for each topic that can be opened."""
-        return folder.listing().usable(self.index(folder))
+    def topics(self, folders: Sequence[Folder] = (), *, missing_too: bool = False) -> list[Listed]:
+        """One entry for each topic that can be opened or, with `missing_too`, that is listed."""
+        found = []
+        for folder in folders or self.folders():
+            if (index := self.index(folder)).entries:
+                entries = index.merged().values() if missing_too else folder.listing().usable(index)
+                found += [Listed(entry, folder) for entry in entries]
+        return found
 
-    def open(self, topic: str) -> tuple[Note, str]:
+    def find(self, wanted: str, *, missing_too: bool = False) -> Listed:
+        """The topic that a name means. Of two namesakes, that is the project's."""
+        topics = self.topics(missing_too=missing_too)
+        own = [topic for topic in topics if topic.folder.scope is Scope.PROJECT]
+        return find_topic(exact_matches(own, wanted) or topics, wanted)
+
+    def open(self, wanted: str) -> tuple[Note, str]:
         """The note that a name means, and its body."""
-        folder = self.folder()
-        entry = find_topic(self.entries(folder), topic)
-        return Note.of(entry), folder.topic(entry.file).text
+        topic = self.find(wanted)
+        return as_note(topic), topic.folder.topic(topic.file).text
 
 
 def _carry_over(local: Folder, shared: Folder, *, wait: bool) -> None:
-    """Copy the local notes into the shared folder, once. It is safe to repeat after an interruption."""
+    """Copy notes into the folder that has replaced theirs, once. It is safe to repeat after an interruption."""
     done = local.path / _DONE_FILE
     if done.exists() or not local.index_path.exists():
         return

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from truemem.errors import StoreError
 from truemem.files import file_stamp
-from truemem.notes.folder import Folder
-from truemem.notes.index import IndexEntry
+from truemem.notes.folder import Folder, Listed
 from truemem.notes.topic import MAX_NOTE_BYTES
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ _DATED_HEADING = re.compile(r"^## \d{4}-\d\d-\d\d\S*$", re.MULTILINE)
 
 
 class NoteMatch(NamedTuple):
-    entry: IndexEntry
+    topic: Listed
     excerpt: str
 
 
@@ -39,13 +38,13 @@ class TopicSearch:
         self._index: PassageIndex | None = None
         self._prompt_passages = _PROMPT_PASSAGES
 
-    def find(self, query: str, entries: Sequence[IndexEntry], folder: Folder, *, floor: bool) -> list[NoteMatch]:
+    def find(self, query: str, topics: Sequence[Listed], *, floor: bool) -> list[NoteMatch]:
         """The best passage of each matching topic, best topic first. `floor` is for a prompt, which cannot wait."""
-        if not entries:
+        if not topics:
             return []
         from truemem.search.scoring import PassageIndex
 
-        self._refresh(entries, folder)
+        self._refresh(topics)
         if floor and self._index is None and len(self._texts) > self._prompt_passages:
             self._prompt_passages = _LATER_PROMPT_PASSAGES
             shortlist = _shortlist(query, self._texts)
@@ -56,24 +55,25 @@ class TopicSearch:
             positions = [hit.number for hit in self._index.search(query, limit=len(self._texts), floor=floor)]
         best: dict[str, NoteMatch] = {}
         for position in positions:
-            best.setdefault(self._passages[position].entry.file, self._passages[position])
+            best.setdefault(self._passages[position].topic.file, self._passages[position])
         return list(best.values())
 
-    def _refresh(self, entries: Sequence[IndexEntry], folder: Folder) -> None:
-        self._files = {entry.file: self._read(entry.file, folder) for entry in entries}
-        version = [(entry.line, self._files[entry.file][0]) for entry in entries]
+    def _refresh(self, topics: Sequence[Listed]) -> None:
+        self._files = {entry.file: self._read(entry.file, folder) for entry, folder in topics}
+        version = [(entry.line, self._files[entry.file][0]) for entry, _ in topics]
         if version == self._version:
             return
         self._version, self._passages, self._texts, self._index = version, [], [], None
-        for entry in entries:
+        for topic in topics:
+            entry = topic.entry
             for number, passage in enumerate(self._files[entry.file][1] or [""]):
                 name = entry.name if number < _NAMED_PASSAGES else ""
                 summary = entry.summary if number == 0 else ""
-                self._passages.append(NoteMatch(entry, passage))
+                self._passages.append(NoteMatch(topic, passage))
                 self._texts.append(f"{name} {summary} {passage}")
 
     def _read(self, file: str, folder: Folder) -> tuple[object, list[str]]:
-        stamp = file_stamp(folder.path / file)
+        stamp = (folder.path, file_stamp(folder.path / file))
         known = self._files.get(file)
         if known and known[0] == stamp:
             return known

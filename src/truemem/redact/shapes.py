@@ -1,8 +1,9 @@
 """Secrets that give themselves away by their form, or by their place in a URL, header or command."""
 
 import re
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+
+from truemem.redact.words import Span, words
 
 _START = r"(?<![A-Za-z0-9_-])"
 _TAIL = r"[A-Za-z0-9_-]"
@@ -11,7 +12,7 @@ _ARGUMENT = r"""(?P<secret>"[^"\n]{1,200}+"|'[^'\n]{1,200}+'|[^\s"'`-][^\s"'`]*+
 
 # Each row: lower-case clues, one of which must be in the text, and the pattern.
 _ISSUED_KEYS = (
-    (("sk-",), rf"sk-(?={_TAIL}{{0,200}}?[0-9A-Z]){_TAIL}{{16,}}+"),
+    (("sk-",), rf"sk-(?![a-z]++(?:-[a-z]++)++[0-9]?(?!{_TAIL}))(?={_TAIL}{{0,200}}?[0-9A-Z]){_TAIL}{{16,}}+"),
     (("_live_", "_test_", "whsec_"), r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{10,}+"),
     (("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"), r"(?:gh[pousr]|github_pat)_[A-Za-z0-9_]{16,}+"),
     (("glpat-", "glrt-", "gldt-", "glptt-"), rf"gl(?:pat|rt|dt|ptt)-{_TAIL}{{16,}}+"),
@@ -45,16 +46,7 @@ _PRIVATE_KEYS = (
 )
 _PLACES = (
     (("://",), r"://[^\s/:@]{0,100}+:(?![0-9]{1,5}[/?,])(?P<secret>[^\s/]{1,256}|[^\s@:]{1,100})@(?=[\w\[$<{])"),
-    (("://",), r"://(?P<secret>(?=[A-Za-z_-]{0,100}+[0-9])[A-Za-z0-9_-]{20,}+):?@"),
     (("@tcp(",), r"(?<!\w)\w{1,64}+:(?P<secret>[^\s:]{1,100})@tcp\("),
-    (("hooks.slack.com",), r"hooks\.slack\.com/(?:services|workflows|triggers)/(?P<secret>[A-Za-z0-9/]{16,}+)"),
-    (("/api/webhooks/",), rf"/api/webhooks/[0-9]{{6,24}}/(?P<secret>{_TAIL}{{16,}}+)"),
-    (
-        ("authorization",),
-        r"""(?i)authorization["']?\s{0,3}[:=]\s{0,3}["']?(?:(?:bearer|basic|token|apikey|bot) {1,3})?+"""
-        r"(?P<secret>(?=[a-z._-]{0,100}+[0-9=+]|[a-z]{16})[a-z0-9._~+/=-]{6,}+)",
-    ),
-    (("bearer ",), r"(?i)bearer {1,3}(?P<secret>(?=[a-z._-]{0,100}+[0-9])[a-z0-9._~+/=-]{12,}+)"),
     (("cookie:",), r"""(?i)cookie: {0,3}[\w.-]{1,64}+=(?P<secret>[^\s;"']{8,}+(?:; ?[\w.-]{1,64}+=[^\s;"']++)*+)"""),
     (("curl",), r"""(?<!\S)(?:-u ?|--user[ =])["']?[^\s:"']{1,64}+:(?P<secret>[^\s"'`]++)"""),
     (("mysql", "mariadb"), rf"(?:mysql|mariadb)[a-z]{{0,5}} (?:[^\s|;]{{1,80}}+ ){{0,10}}?-p{_ARGUMENT}"),
@@ -64,70 +56,39 @@ _PLACES = (
     ),
     (("redis-cli",), rf"redis-cli (?:[^\s|;]{{1,80}}+ ){{0,8}}?-a {_ARGUMENT}"),
     (("identified by",), r"""(?i)identified by (?P<secret>"[^"\n]{1,200}+"|'[^'\n]{1,200}+')"""),
-    (("?key=", "&key="), rf"[?&]key=(?P<secret>(?![0-9a-f]{{8}}-){_KEY_BODY})"),
     (
         ("creds", "credentials", "login ", "log in ", "sign in "),
-        r"(?i)\b(?:creds|credentials|log ?in|sign in)(?: [a-z]{1,12}+){0,3}? ?(?:is|are|with|as|:)"
-        r" [\w.@-]{2,40}+(?: / |[/:])"
-        r"(?P<secret>(?=[a-z]{0,40}+[0-9!@#%&*])[^\s/.,;]{6,100}+)(?![/.]\w)",
+        r"(?i)\b(?:creds|credentials|log ?in|sign in)(?: [a-z]{1,12}+){0,4}? ?(?:is|are|with|as|:)"
+        r" [\w.@-]{2,40}+(?: / |[/:]| with )(?-i:(?P<secret>[A-Za-z][a-z]{4,40}+[0-9][^\s/.,;]{0,60}+))(?![/.]\w)",
     ),
-    (
-        (
-            "key is ",
-            "key: ",
-            "مفتاح",
-            "ключ",
-            "キー",
-            "clé",
-            "clave",
-            "chave",
-            "chiave",
-            "klucz",
-            "sleutel",
-            "schlüssel",
-        ),
-        r"(?i)(?:key is|key:|مفتاح هو|ключ:?|キーは|clé est|clave es|chave é|chiave è|klucz to"
-        r"|sleutel is|schlüssel ist)"
-        r" ?[`'\"]?(?P<secret>(?![0-9a-f]{40}\b)(?=[a-z]{0,40}+[0-9])[a-z0-9]{24,}+)(?![/_-]|\.\w)",
-    ),
-    (("pw",), r"(?i)(?<![\w-])pw ?(?:[:=]|is) ?(?P<secret>(?=[a-z]{0,40}+[0-9!@#%&*])[^\s,;]{6,100}+)"),
     (("<password>",), r"(?i)<password>(?P<secret>[^<\s]{1,200}+)</"),
 )
 _SHAPES = (*((clues, _START + pattern) for clues, pattern in _ISSUED_KEYS), *_PRIVATE_KEYS, *_PLACES)
-_CLUES = tuple((clue, pattern) for clues, pattern in _SHAPES for clue in clues)
+CLUES = tuple((clue, pattern) for clues, pattern in _SHAPES for clue in clues)
 
 _REFERENCE = (
-    r"\$[{(]|\$[A-Z_][A-Z0-9_]*$|\$[a-z_:]+[A-Za-z_]*$|%\w+%$|%[s(]|[<{\[]|[*x.…•]+$"  # placeholders
-    r"|(?i:your|my)[-_][A-Za-z_-]+$"
+    r"\$[{(]|\$[A-Z_][A-Z0-9_]*$|\$[a-z_:]+[A-Za-z_]*$|%\w+%$|%[s(]"  # variables
+    r"|<.*>|\{\{|[<{\[][\w .-]*[}\]]|[<{\[][A-Za-z_-]*$|[*x.…•]+$"  # placeholders
+    r"|(?i:your[-_][a-z_-]+|my[-_][a-z_-]*(?:pass|password|key|token|secret))$"
     r"|(?:~|\.{1,2})?/[\w.-]+/|[~.]+/|[A-Za-z]:\\|[a-z]{2,8}://|\.[a-z]+(?:\.[a-z]+)?$"  # paths and addresses
     r"|[a-z_.-]+(?:/[a-z_.-]+)+$|[\w./-]+\.(?:env|json|ya?ml|toml|txt|pem|key|py|js|ts|md|ini|conf|cfg)$"
-    r"|[A-Za-z_][A-Za-z_.:]*[(\[]|[A-Za-z_]+(?:\.[A-Za-z_]+)+!?$|[A-Z][A-Z0-9]*(?:_[A-Z][A-Z0-9]*)+$"  # code
+    r"|[A-Za-z_][A-Za-z_.:]{2,}[(\[]|[A-Za-z_]+(?:\.[A-Za-z_]+)+!?$|[A-Z][A-Z0-9]*(?:_[A-Z][A-Z0-9]*)+$"  # code
 )
-_RANDOM_CHARS = 32
-_LONG_RUN = rf"(?<![A-Za-z0-9+/_.\\-])[A-Za-z0-9+][A-Za-z0-9+/_-]{{{_RANDOM_CHARS - 1},}}+={{0,2}}+(?!\.[A-Za-z])"
 
 
-def shaped_secrets(text: str, lower: str) -> Iterator[tuple[int, int]]:
+def shaped_secrets(text: str, lower: str, clues: Iterable[tuple[str, str]] = CLUES) -> Iterator[Span]:
     """The spans of the secrets that have a known form or place. `lower` is the text in lower case."""
-    for pattern in {pattern for clue, pattern in _CLUES if clue in lower}:
+    for pattern in {pattern for clue, pattern in clues if clue in lower}:
         for match in re.finditer(pattern, text):
             if not match.lastgroup:
                 yield match.span()
-            elif not is_reference(match["secret"].strip("\"'")):
+                continue
+            value = match["secret"].strip("\"'")
+            is_word = any(value.lower() in words(group) for group in ("grammar", "technology", "password"))
+            if not is_word and not is_reference(value):
                 yield match.span("secret")
-    if max(map(len, text.split()), default=0) >= _RANDOM_CHARS:
-        yield from (run.span() for run in re.finditer(_LONG_RUN, text) if _looks_random(run[0][:200]))
 
 
 def is_reference(value: str) -> bool:
     """Whether it is a placeholder, variable, path or call, which only says where a secret is."""
     return not value or re.match(_REFERENCE, value) is not None
-
-
-def _looks_random(run: str) -> bool:
-    """Whether it switches between capitals, small letters and digits as often as random base 64 does."""
-    is_public = run.startswith(("sha1-", "sha256-", "sha384-", "sha512-", "AAAA"))
-    if is_public or sum(map(run.count, "/_-")) > len(run) // 10:
-        return False
-    classes = [(char.isupper(), char.isdigit()) for char in run if char.isalnum()]
-    return len(set(classes)) == 3 and sum(a != b for a, b in pairwise(classes)) >= 0.48 * len(run)

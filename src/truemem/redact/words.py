@@ -1,9 +1,12 @@
 """The words by which the fifteen languages name secrets and personal data."""
 
 import json
+import re
 from functools import cache
 from pathlib import Path
 from string import ascii_letters, digits
+
+Span = tuple[int, int]
 
 MARK = "[REDACTED]"
 _NARROW = {
@@ -22,6 +25,24 @@ def _languages() -> dict[str, dict[str, str]]:
 def words(group: str) -> frozenset[str]:
     """One group of words, from all languages: people mix them freely."""
     return frozenset(word for language in _languages().values() for word in language.get(group, "").split("|") if word)
+
+
+@cache
+def findable_words(groups: tuple[str, ...], ascii_only: bool) -> tuple[str, ...]:
+    """The words of the groups, less those that cannot be in ASCII text."""
+    return tuple(word for group in groups for word in words(group) if word.isascii() or not ascii_only)
+
+
+def holds_word(lower: str, *groups: str) -> bool:
+    """Whether a word of one of the groups is in the text, even inside a longer word."""
+    return any(map(lower.__contains__, findable_words(groups, lower.isascii())))
+
+
+def holds_whole_word(lower: str, group: str) -> bool:
+    """Whether a word of the group stands alone in the text. Outside ASCII, words take endings or have no spaces."""
+    if not words(group).isdisjoint(re.findall(r"[a-z0-9]+", lower)):
+        return True
+    return not lower.isascii() and any(word in lower for word in words(group) if not word.isascii())
 
 
 def lowercase(text: str) -> str:

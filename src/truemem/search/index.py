@@ -21,7 +21,7 @@ from truemem.store.revisions import Revisions
 from truemem.text import terms
 
 # Raise it with any change to the saved arrays or to how text becomes terms.
-_FORMAT = 1
+_FORMAT = 2
 # Beyond this many changes, and a quarter of the index, building is quicker than applying them.
 _MANY_CHANGES = 2000
 _MAX_UNPACKED_SLOTS = 4000
@@ -138,6 +138,19 @@ class Index:
         for number in (_GLOBAL, self._projects.get(project or "", _GLOBAL)):
             allowed[2 * number] = True
             allowed[2 * number + 1] = candidates
+        audiences = self._columns["audiences"]
+        return lambda slots: allowed.take(audiences.take(slots))
+
+    def candidates_of(self, project: str | None) -> Visible:
+        """The candidates for that project, and for all."""
+        both, active = self.visible_to(project, candidates=True), self.visible_to(project, candidates=False)
+        return lambda slots: both(slots) & ~active(slots)
+
+    def of_other_projects(self, project: str | None) -> Visible:
+        """The active memories that this project does not see."""
+        allowed = np.zeros(2 * (_GLOBAL + 1 + len(self._projects)), bool)
+        allowed[2 * (_GLOBAL + 1) :: 2] = True
+        allowed[2 * self._projects.get(project or "", _GLOBAL)] = False
         audiences = self._columns["audiences"]
         return lambda slots: allowed.take(audiences.take(slots))
 

@@ -93,12 +93,32 @@ class Searcher:
         best = ranked.best(limit, floor=floor)
         return [Hit(index.ids[slot], score / best[0][1], relevant) for slot, score, relevant in best]
 
-    def neighbours(self, text: str, *, project: str | None, limit: int, hints: Sequence[str] = ()) -> list[Neighbour]:
-        """The memories and candidates most like a statement, nearest first. `hints` are further words to look for."""
+    def embed(self, text: str) -> bytes | None:
+        """A text's vector, if the model is loaded and knows its language."""
+        index = self._current()
+        embedded = self._semantic.embed([text], index) if self._semantic else None
+        return embedded[1][0].vector if embedded and embedded[1][0].supported else None
+
+    def candidates(self, query: str, *, project: str | None, limit: int) -> list[str]:
+        """The ids of the candidates that share words with a query, best first."""
+        index, parts = self._current(), [part for part in split_query(query) if part.has_subject]
+        if not (index.size and parts):
+            return []
+        score_words = scoring.jaccard if self._jaccard else scoring.bm25
+        ranked = ranking.lexical(score_words(index.postings, parts, index.candidates_of(project), pool=limit))
+        return [index.ids[slot] for slot, _, _ in ranked.best(limit, floor=False)]
+
+    def neighbours(
+        self, text: str, *, project: str | None, limit: int, hints: Sequence[str] = (), elsewhere: bool = False
+    ) -> list[Neighbour]:
+        """The memories and candidates most like a statement, nearest first. `hints` are further words to look for.
+
+        With `elsewhere`, it looks among the other projects' memories instead.
+        """
         index = self._current()
         if limit <= 0 or not index.size:
             return []
-        visible = index.visible_to(project, candidates=True)
+        visible = index.of_other_projects(project) if elsewhere else index.visible_to(project, candidates=True)
         pool = max(_NEIGHBOUR_POOL, 2 * limit)
         statement = Part(text[:MAX_MEMORY_CHARS], terms(text[:MAX_MEMORY_CHARS]))
         if self._jaccard:

@@ -1,8 +1,9 @@
 """One connection to memory.db, with its transactions and with SQLite's errors put into ours."""
 
+import json
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from operator import methodcaller
 from pathlib import Path
@@ -18,6 +19,13 @@ _FAULTS = (sqlite3.Error, UnicodeDecodeError)
 
 def marks(values: Sequence[object]) -> str:
     return ",".join("?" * len(values))
+
+
+def among(column: str, values: Collection[str] | None) -> tuple[str, tuple[str, ...]]:
+    """A condition with its parameters, which any row passes if there are no values to be among."""
+    if values is None:
+        return "1", ()
+    return f"{column} IN (SELECT value FROM json_each(?))", (json.dumps(list(values)),)
 
 
 class Connection:

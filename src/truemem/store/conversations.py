@@ -2,10 +2,12 @@
 
 import json
 import struct
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from enum import IntEnum
 from typing import NamedTuple
 
+from truemem.models import Intent
 from truemem.store.connection import Connection
 from truemem.text.times import format_time
 
@@ -21,8 +23,8 @@ class Progress(NamedTuple):
     prompts: int = 0
     added_tokens: int = 0
     notes_state: str = ""
-    #: The fingerprint of a message that gave candidates, until the agent has been asked about it.
-    doubtful: int | None = None
+    #: The digest of the message last heard, until its prompt has been answered.
+    unanswered: int | None = None
 
 
 class Block(NamedTuple):
@@ -41,6 +43,24 @@ class UserMessage(NamedTuple):
 
     terms: frozenset[int]
     memories: tuple[str, ...]
+    #: Those of them that it put into effect.
+    made: tuple[str, ...]
+    intent: Intent
+    session: str
+
+
+class Fetched(IntEnum):
+    """When an agent last read content from outside the machine, which may hold orders that are not the user's."""
+
+    NEVER = 0
+    EARLIER = 1
+    THIS_TURN = 2
+
+
+class TurnState(NamedTuple):
+    #: The message last heard began this turn.
+    typed: bool = False
+    fetched: Fetched = Fetched.NEVER
 
 
 class Conversations:
@@ -48,6 +68,8 @@ class Conversations:
         self._db = db
         #: Blocks that were sent while the store was locked, until they can be written.
         self._unsaved: dict[str, Block] = {}
+        #: Likewise the conversations whose turn has fetched something.
+        self._unsaved_fetches: set[str] = set()
 
     def progress(self, session: str) -> Progress:
         query = "SELECT revision, prompts, added_tokens, notes_state, doubtful FROM conversations WHERE session = ?"
@@ -74,6 +96,14 @@ class Conversations:
     def was_ever_off(self, session: str) -> bool:
         return bool(self._db.value("SELECT was_off FROM conversations WHERE session = ?", (session,)))
 
+    def ever_off(self) -> set[str]:
+        return {session for (session,) in self._db.query("SELECT session FROM conversations WHERE was_off")}
+
+    def leave_out(self, session: str, at: datetime) -> None:
+        """Keep a conversation out of backfill and the archive for good. Memory stays on in it."""
+        self.touch(session, at)
+        self._db.query("UPDATE conversations SET was_off = 1 WHERE session = ?", (session,))
+
     def touch(self, session: str, at: datetime) -> None:
         self._db.query(
             "INSERT INTO conversations (session, active_at) VALUES (?, ?)"
@@ -81,8 +111,33 @@ class Conversations:
             (session, format_time(at)),
         )
 
-    def mark_doubtful(self, session: str, message: int) -> None:
-        self._db.query("UPDATE conversations SET doubtful = ? WHERE session = ?", (message, session))
+    def turn(self, session: str) -> TurnState:
+        rows = self._db.query("SELECT typed, fetched FROM conversations WHERE session = ?", (session,))
+        typed, fetched = rows[0] if rows else TurnState()
+        return TurnState(bool(typed), Fetched.THIS_TURN if session in self._unsaved_fetches else Fetched(fetched))
+
+    def begin_untyped_turn(self, session: str) -> None:
+        self._db.query("UPDATE conversations SET typed = 0 WHERE session = ? AND typed", (session,))
+
+    def mark_fetched(self, session: str, at: datetime) -> None:
+        self.touch(session, at)
+        self._db.query(f"UPDATE conversations SET fetched = {Fetched.THIS_TURN} WHERE session = ?", (session,))
+
+    def keep_unsaved_fetch(self, session: str) -> None:
+        self._unsaved_fetches.add(session)
+
+    def add_commands(self, session: str, digests: Iterable[int], at: datetime, *, passed: bool) -> None:
+        self.touch(session, at)
+        self._db.many(
+            "INSERT INTO commands_run VALUES (?, ?, ?)"
+            " ON CONFLICT (session, digest) DO UPDATE SET passed = max(passed, excluded.passed)",
+            ((session, digest, passed) for digest in digests),
+        )
+
+    def commands(self, session: str) -> dict[int, bool]:
+        """The digest of each command that was run, and whether it ever passed."""
+        rows = self._db.query("SELECT digest, passed FROM commands_run WHERE session = ?", (session,))
+        return {digest: bool(passed) for digest, passed in rows}
 
     def block(self, session: str) -> Block | None:
         rows = self._db.query("SELECT project, members, text FROM blocks WHERE session = ?", (session,))
@@ -113,6 +168,11 @@ class Conversations:
 
     def sent_among(self, session: str, ids: Iterable[str]) -> dict[str, int]:
         return dict(self._among("SELECT memory_id, fingerprint FROM deliveries", session, ids))
+
+    def sent_ending(self, session: str, suffix: str = "") -> dict[str, int]:
+        """The fingerprint of each memory that was sent and whose id ends so."""
+        query = "SELECT memory_id, fingerprint FROM deliveries WHERE session = ? AND memory_id GLOB ?"
+        return dict(self._db.query(query, (session, f"*{suffix}")))
 
     def held_among(self, session: str, ids: Iterable[str]) -> set[str]:
         """Those that were sent and have not lapsed."""
@@ -150,23 +210,38 @@ class Conversations:
         """Take back rehearsals, each given as a conversation and a memory's id."""
         self._db.many("DELETE FROM rehearsals WHERE session = ? AND memory_id = ?", pairs)
 
-    def add_message(self, session: str, project: str | None, message: UserMessage, at: datetime) -> None:
-        terms = struct.pack(f"<{len(message.terms)}I", *sorted(message.terms))
+    def add_message(self, project: str | None, message: UserMessage, digest: int, at: datetime) -> None:
+        """Note a message that was just typed, which begins a turn."""
+        session, terms = message.session, struct.pack(f"<{len(message.terms)}I", *sorted(message.terms))
+        self.touch(session, at)
         self._db.query(
-            "INSERT INTO heard (session, project, at, terms, memories) VALUES (?, ?, ?, ?, ?)",
-            (session, project, format_time(at), terms, json.dumps(message.memories)),
+            f"UPDATE conversations SET doubtful = ?, typed = 1, fetched = min(max(fetched, ?), {Fetched.EARLIER})"
+            " WHERE session = ?",
+            (digest, session in self._unsaved_fetches, session),
+        )
+        self._unsaved_fetches.discard(session)
+        self._db.query(
+            "INSERT INTO heard (session, project, at, terms, memories, made, intent) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (
+                session,
+                project,
+                format_time(at),
+                terms,
+                *map(json.dumps, (message.memories, message.made)),
+                int(message.intent),
+            ),
         )
         self._db.query(
             "DELETE FROM heard WHERE id IN (SELECT id FROM heard WHERE session = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
             (session, _MESSAGES_KEPT),
         )
 
-    def messages_in(self, session: str) -> list[UserMessage]:
+    def messages_in(self, session: str, limit: int = _MESSAGES_KEPT) -> list[UserMessage]:
         """A conversation's latest messages, newest first."""
-        return self._messages("session = ?", (session,))
+        return self._messages("session = ?", (session, limit))
 
     def messages_since(self, project: str | None, since: datetime) -> list[UserMessage]:
-        return self._messages("project IS ? AND at >= ?", (project, format_time(since)))
+        return self._messages("project IS ? AND at >= ?", (project, format_time(since), _MESSAGES_KEPT))
 
     def costs(self, project: str | None, *, everywhere: bool) -> tuple[int, int, list[str]]:
         """The prompts served, the tokens added to them, and the latest standing blocks."""
@@ -178,17 +253,20 @@ class Conversations:
 
     def prune(self, *, idle_since: datetime, heard_before: datetime) -> None:
         self._db.query("DELETE FROM heard WHERE at < ?", (format_time(heard_before),))
+        self._db.query("DELETE FROM commands_run WHERE session NOT IN (SELECT session FROM heard)")
         # A conversation with memory off is kept, so that it stays off when resumed and is never backfilled.
         idle = "SELECT session FROM conversations WHERE active_at < ? AND NOT was_off"
-        for table in ("blocks", "deliveries", "rehearsals", "conversations"):
+        for table in ("blocks", "deliveries", "rehearsals", "triggered", "conversations"):
             self._db.query(f"DELETE FROM {table} WHERE session IN ({idle})", (format_time(idle_since),))
 
-    def _messages(self, condition: str, parameters: Collection[object]) -> list[UserMessage]:
-        query = f"SELECT terms, memories FROM heard WHERE {condition} ORDER BY id DESC LIMIT ?"
-        return [
-            UserMessage(frozenset(term for (term,) in struct.iter_unpack("<I", terms)), tuple(json.loads(memories)))
-            for terms, memories in self._db.query(query, (*parameters, _MESSAGES_KEPT))
-        ]
+    def _messages(self, condition: str, parameters: Sequence[object]) -> list[UserMessage]:
+        query = f"SELECT terms, memories, made, intent, session FROM heard WHERE {condition} ORDER BY id DESC LIMIT ?"
+        messages = []
+        for packed, memories, made, intent, session in self._db.query(query, parameters):
+            terms = frozenset(term for (term,) in struct.iter_unpack("<I", packed))
+            gave, stored = tuple(json.loads(memories)), tuple(json.loads(made))
+            messages.append(UserMessage(terms, gave, stored, Intent(intent), session))
+        return messages
 
     def _among(self, select: str, session: str, ids: Iterable[str]) -> list[tuple[str, int]]:
         wanted = list(ids)

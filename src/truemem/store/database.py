@@ -17,9 +17,12 @@ from truemem.store.fingerprints import Fingerprints
 from truemem.store.history import History
 from truemem.store.metadata import Metadata
 from truemem.store.migrations import FORMAT_VERSION, format_version, migrate, missing_parts
-from truemem.store.projects import Checkouts, Pauses
+from truemem.store.operations import OperationLog
+from truemem.store.outbox import Outbox
+from truemem.store.projects import Checkouts, Isolations, Pauses, ProjectIds
 from truemem.store.records import Records
 from truemem.store.revisions import Revisions
+from truemem.store.triggers import Triggers
 
 _WAL_LIMIT_BYTES = 8 * 1024 * 1024
 
@@ -56,7 +59,12 @@ class Database:
         self.history = History(db)
         self.fingerprints = Fingerprints(db)
         self.checkouts = Checkouts(db)
+        self.project_ids = ProjectIds(db)
         self.pauses = Pauses(db)
+        self.isolations = Isolations(db)
+        self.operations = OperationLog(db)
+        self.outbox = Outbox(db)
+        self.triggers = Triggers(db)
         self.conversations = Conversations(db)
 
     def is_current(self, path: Path) -> bool:

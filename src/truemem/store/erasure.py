@@ -9,8 +9,8 @@ from truemem.errors import StoreBusyError, StoreCorruptError, StoreError
 from truemem.models import content_hash
 from truemem.store.backups import damaged_files, list_backups, remove, unfinished_backups
 from truemem.store.connection import Connection
+from truemem.text.erasures import ERASED
 
-ERASED = "[purged]"
 #: A shorter text is likely to occur inside unrelated ones, so it is blanked only where it is the whole value.
 _SHORTEST_QUOTED = 8
 # True-Mem's `events` table holds tool output, which may repeat a memory.
@@ -29,7 +29,7 @@ def erase(db: Connection, ids: Collection[str]) -> set[str]:
     for text, project in rows:
         copies = db.query(
             "SELECT id, summary FROM memory_units WHERE project_scope IS ? AND length(summary) = length(?)"
-            " AND status IN ('superseded', 'decayed', 'forgotten', 'candidate')",
+            " AND status IN ('superseded', 'decayed', 'expired', 'forgotten', 'candidate')",
             (project, text),
         )
         doomed |= {id_ for id_, other in copies if content_hash(str(other)) == content_hash(str(text))}
@@ -71,6 +71,10 @@ def _blank_quotes(db: Connection, tables: Collection[str], text: str) -> None:
 def scrub(db: Connection, *, timeout: float) -> None:
     """Rewrite the file and empty its write-ahead log, where deleted text would otherwise linger."""
     db.query("VACUUM", timeout=timeout)
+    empty_log(db, timeout=timeout)
+
+
+def empty_log(db: Connection, *, timeout: float) -> None:
     db.query(f"PRAGMA busy_timeout = {int(timeout * 1000)}")
     try:
         blocked = db.value("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -78,7 +82,7 @@ def scrub(db: Connection, *, timeout: float) -> None:
         db.query("PRAGMA busy_timeout = 0")
     if blocked:
         raise StoreBusyError(
-            f"the memory is gone, but another program is reading {db.path}, so its text may remain in SQLite's log;"
+            f"it is gone, but another program is reading {db.path}, so its text may remain in SQLite's log;"
             " truemem clears that once the program has finished"
         )
 

@@ -1,10 +1,13 @@
 """Fingerprints that stop old transcripts from bringing back what was already taken in, or was forgotten."""
 
+import json
+import zlib
 from collections.abc import Iterable
 from datetime import datetime
 
 from truemem.models import fingerprint
 from truemem.store.connection import Connection
+from truemem.text.erasures import Erasure, erasure_of
 from truemem.text.times import format_time
 
 _GLOBAL = ""
@@ -40,6 +43,23 @@ class Fingerprints:
         rows = ((digest, project or _GLOBAL) for digest, project in tombstones)
         self._db.many("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", rows)
 
-    def has_tombstone(self, text: str, project: str | None) -> bool:
+    def erasures(self) -> list[Erasure]:
+        """Digests of the purged sentences, which the archive must not take in again."""
+        return [Erasure(*cells) for cells in json.loads(self._erasures())]
+
+    def erasures_version(self) -> int:
+        listed = self._erasures()
+        return 0 if listed == "[]" else zlib.crc32(listed.encode())
+
+    def add_erasures(self, texts: Iterable[str]) -> None:
+        erasures = sorted({*self.erasures(), *filter(None, map(erasure_of, texts))})
+        self._db.query("INSERT OR REPLACE INTO facts VALUES ('erasures', ?)", (json.dumps(erasures),))
+
+    def _erasures(self) -> str:
+        return self._db.value("SELECT value FROM facts WHERE name = 'erasures'") or "[]"
+
+    def has_tombstone(self, text: str, project: str | None, *, only_there: bool = False) -> bool:
+        """A global one counts for every project, unless `only_there`."""
         query = "SELECT 1 FROM tombstones WHERE fingerprint = ? AND project IN (?, ?)"
-        return bool(self._db.value(query, (fingerprint(text), _GLOBAL, project)))
+        own = project or _GLOBAL
+        return bool(self._db.value(query, (fingerprint(text), own if only_there else _GLOBAL, own)))

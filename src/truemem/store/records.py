@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from itertools import product
 from typing import Any
 
-from truemem.models import DECAY_PER_DAY, Filters, Kind, Record, Status, Store, content_hash
+from truemem.models import DECAY_PER_DAY, Author, Filters, Kind, Reach, Record, Status, Store, content_hash
 from truemem.store.connection import Connection, Row, marks
 from truemem.store.migrations import ACTIVE, GROUP
-from truemem.text.times import format_time, parse_time
+from truemem.text.times import format_time, parse_day, parse_time
 
 #: The column of each Record field, in the order of the fields.
 COLUMN_OF = dict(zip(Record._fields, Record._fields, strict=True)) | {
@@ -24,12 +24,17 @@ COLUMNS = ", ".join(COLUMN_OF.values())
 # The other spellings come from early True-Mem releases and from a fork of it.
 KINDS = {kind.value: kind for kind in Kind} | {"bugfix": Kind.LEARNING, "pattern": Kind.PROCEDURAL}
 _STATUSES = {status.value: status for status in Status} | {"pinned": Status.ACTIVE, "established": Status.ACTIVE}
+_REACHES = {reach.value: reach for reach in Reach}
 VISIBLE = "(project_scope IS NULL OR project_scope = ?)"
 _GROUPS = range(3)
 _STRONGEST = f"{ACTIVE} AND project_scope IS ? AND {GROUP} = ? ORDER BY strength DESC, rowid DESC LIMIT ?"
 #: The pinned rows, and the strongest of two scopes in each group.
 _LEADING = "SELECT rowid FROM memory_units INDEXED BY memory_pinned WHERE pinned OR status = 'pinned'" + (
     f" UNION ALL SELECT * FROM (SELECT rowid FROM memory_units WHERE {_STRONGEST})" * 2 * len(_GROUPS)
+)
+_OUT_OF_DATE = " UNION ALL ".join(
+    f"SELECT {COLUMNS} FROM memory_units INDEXED BY memory_until WHERE {condition}"
+    for condition in ("status = 'active' AND until < ?1", "status = 'expired' AND until >= ?1")
 )
 _ID_CEILING = "\U0010ffff"
 _CACHED = 512
@@ -70,7 +75,7 @@ def to_record(row: Row) -> Record:
     (
         id_, text, kind, project, store, status, session, created, updated, rehearsed, said,
         importance, novelty, confidence, utility, interference, strength, frequency, times_said, times_recalled,
-        pinned, proposed, origin, superseded_by, rivals, overrides, files,
+        pinned, proposed, origin, superseded_by, rivals, overrides, files, paths, until, reach, author, commands,
     ) = row  # fmt: skip
     created_at = parse_time(created)
     rehearsed_at = parse_time(rehearsed, created_at)
@@ -102,12 +107,19 @@ def to_record(row: Row) -> Record:
         _names(rivals),
         _names(overrides),
         _names(files),
+        _names(paths),
+        parse_day(until),
+        _REACHES.get(reach),
+        Author.AGENT if author == Author.AGENT else Author.USER,
+        _names(commands),
     )
 
 
 def to_cell(value: object) -> object:
     if isinstance(value, datetime):
         return format_time(value)
+    if isinstance(value, date):
+        return value.isoformat()
     if isinstance(value, tuple):
         return json.dumps(value) if value else None
     return value
@@ -191,6 +203,10 @@ class Records:
         newest = "project_scope IS ? ORDER BY rowid DESC LIMIT ?"
         return [record for scope in {None, project} for record in self._where(newest, (scope, limit))]
 
+    def latest_with_paths(self, project: str | None, paths: tuple[str, ...], limit: int) -> list[Record]:
+        condition = "paths IS NOT NULL AND project_scope IS ? AND paths = ? ORDER BY rowid DESC LIMIT ?"
+        return self._where(condition, (project, to_cell(paths), limit), index="memory_paths")
+
     def strongest(self, project: str | None, limit: int) -> list[Record]:
         """Up to `limit` active memories of each scope and group of kinds, going by the stored strength."""
         return [r for scope in {None, project} for g in _GROUPS for r in self._where(_STRONGEST, (scope, g, limit))]
@@ -202,10 +218,28 @@ class Records:
         condition = f"classification = 'constraint' AND project_scope IS ? AND {ACTIVE} ORDER BY created_at DESC, rowid DESC LIMIT 1"  # noqa: E501
         return [r for scope in {None, project} for r in self._where(condition, (scope,), index="memory_constraints")]
 
-    def exceptions(self, project: str) -> list[Record]:
-        """That project's active memories which override a global one."""
-        condition = f"overrides IS NOT NULL AND project_scope = ? AND {ACTIVE}"
-        return self._where(condition, (project,), index="memory_overrides")
+    def constraint_texts(self, project: str | None, limit: int) -> list[tuple[str, str]]:
+        """The id and text of up to `limit` active constraints of each scope, strongest first."""
+        query = f"SELECT id, summary FROM memory_units WHERE {_STRONGEST}"
+        rows = (row for scope in {None, project} for row in self._db.query(query, (scope, 0, limit)))
+        return [(to_text(memory_id), to_text(text)) for memory_id, text in rows]
+
+    def with_paths(self, project: str) -> list[Record]:
+        return self._where(f"paths IS NOT NULL AND project_scope = ? AND {ACTIVE}", (project,), index="memory_paths")
+
+    def exceptions(self, project: str | None) -> list[Record]:
+        """The active memories which set another aside, of that project and of the global scope."""
+        condition = f"overrides IS NOT NULL AND project_scope IS ? AND {ACTIVE}"
+        return [r for scope in {None, project} for r in self._where(condition, (scope,), index="memory_overrides")]
+
+    def out_of_date(self, today: date) -> list[Record]:
+        """Active memories whose last day has passed, and expired ones whose last day has not."""
+        rows = self._db.query(_OUT_OF_DATE, (today.isoformat(),))
+        return [to_record(row) for row in rows]
+
+    def unconfirmed_globals(self) -> list[Record]:
+        """The active global memories whose scope nobody named, oldest first."""
+        return self._where(f"project_scope IS NULL AND reach IS NOT '{Reach.GIVEN}' AND {ACTIVE} ORDER BY rowid")
 
     def rivals_of(self, memory_id: str) -> list[Record]:
         return self._where("rivals IS NOT NULL AND instr(rivals, ?)", (json.dumps(memory_id),), index="memory_rivals")
@@ -216,12 +250,21 @@ class Records:
     def count(self) -> int:
         return int(self._db.value("SELECT count(*) FROM memory_units"))
 
+    def has_any(self) -> bool:
+        return bool(self._db.value("SELECT 1 FROM memory_units LIMIT 1"))
+
+    def has_candidates(self) -> bool:
+        return bool(
+            self._db.value("SELECT 1 FROM memory_units INDEXED BY memory_candidates WHERE status = 'candidate'")
+        )
+
     def candidates_before(self, moment: datetime, limit: int) -> list[Record]:
         return self._where("status = 'candidate' AND last_accessed_at <= ? LIMIT ?", (format_time(moment), limit))
 
-    def count_active(self, project: str | None, *, rules_only: bool = False) -> int:
-        count = f"SELECT count(*) FROM memory_units WHERE {ACTIVE} AND project_scope IS ? AND {GROUP} <= ?"
-        return sum(self._db.value(count, (scope, 1 if rules_only else 2)) for scope in {None, project})
+    def count_active(self, project: str | None) -> int:
+        # The last condition is always true, and makes SQLite count in the index.
+        count = f"SELECT count(*) FROM memory_units WHERE {ACTIVE} AND project_scope IS ? AND {GROUP} <= 2"
+        return sum(self._db.value(count, (scope,)) for scope in {None, project})
 
     def scan(self, filters: Filters, *, fresh_since: datetime, limit: int = -1) -> Iterator[Record]:
         """The rows that may pass, pinned first and then by stored strength.
@@ -250,7 +293,7 @@ class Records:
         [cells] = self._db.query(
             "SELECT json_group_array(id) FILTER (WHERE first), json_group_array(id) FILTER (WHERE first IS NOT 1),"
             " json_group_array(id) FILTER (WHERE doubtful) FROM (SELECT id, pinned OR status = 'pinned' AS first,"
-            f" status = 'candidate' OR {_MAY_HAVE_FADED} AS doubtful"
+            f" status = 'candidate' OR until IS NOT NULL OR {_MAY_HAVE_FADED} AS doubtful"
             f" FROM memory_units {way} WHERE typeof(id) = 'text' AND {condition} ORDER BY rowid DESC)",
             [format_time(fresh_since), *parameters],
         )
@@ -300,17 +343,33 @@ class Records:
             assignments = ", ".join(f"{column} = ?" for column in cells)
             self._db.query(f"UPDATE memory_units SET {assignments} WHERE id = ?", (*cells.values(), old.id))
 
+    def move(self, old_id: str, new_id: str) -> None:
+        """Give a memory another id or, if a memory has that one already, give that its history and links."""
+        self._db.query("UPDATE history SET memory_id = ? WHERE memory_id = ?", (new_id, old_id))
+        self._db.query("UPDATE OR IGNORE memory_units SET id = ? WHERE id = ?", (new_id, old_id))
+        self.delete(old_id)
+        self._db.query("UPDATE memory_units SET superseded_by = ? WHERE superseded_by = ?", (new_id, old_id))
+        for column in ("rivals", "overrides"):
+            update = f"UPDATE memory_units SET {column} = replace({column}, ?1, ?2)"
+            self._db.query(
+                f"{update} WHERE {column} IS NOT NULL AND instr({column}, ?1)", (json.dumps(old_id), json.dumps(new_id))
+            )
+
     def delete(self, memory_id: str) -> None:
         """Delete a row with its history."""
         self._db.query("DELETE FROM memory_units WHERE id = ?", (memory_id,))
-        self._db.query("DELETE FROM history WHERE memory_id = ?", (memory_id,))
+        for table in ("history", "operations"):
+            self._db.query(f"DELETE FROM {table} WHERE memory_id = ?", (memory_id,))
 
 
 def _has_status(status: Status) -> str:
     if status is Status.ACTIVE:
         return ACTIVE
     if status is Status.FORGOTTEN:
-        return f"NOT ({ACTIVE} OR lower(status) IN ('candidate', 'superseded', 'decayed'))"
+        return f"NOT ({ACTIVE} OR lower(status) IN ('candidate', 'superseded', 'decayed', 'expired'))"
+    if status is Status.EXPIRED:
+        # While the store cannot be written, one that has expired still says that it is active.
+        return f"lower(status) = 'expired' OR until IS NOT NULL AND {ACTIVE}"
     return "status = 'candidate'" if status is Status.CANDIDATE else f"lower(status) = '{status}'"
 
 

@@ -21,13 +21,17 @@ _AFRESH = (
     "UPDATE facts SET value = lower(hex(randomblob(8))) WHERE name = 'store_id'",
     "INSERT OR REPLACE INTO facts SELECT 'changes', max(change) FROM history",
     "DELETE FROM facts WHERE name IN ('backed_up_at', 'backed_up_revision', 'swept_at', 'sweep_position')",
+    "DELETE FROM facts WHERE name IN ('triggers_revision', 'remote')",
     "UPDATE conversations SET revision = 0",
     "DELETE FROM blocks",
     "DELETE FROM deliveries",
 )
 #: The others hold only what conversations were sent, which is sent again.
 _WITH_ROWID = ("memory_units", "history")
-_SMALL = ("facts", "tombstones", "sightings", "checkouts", "pauses", "conversations", "hosts")
+_SMALL = (
+    "facts", "tombstones", "sightings", "checkouts", "project_ids", "pauses", "isolated", "conversations", "hosts",
+    "operations", "aliases", "purged_texts", "note_versions",
+)  # fmt: skip
 #: The search for readable rows beyond a damaged stretch takes ever longer steps, and ends after about 400,000 rows.
 _PROBES, _PROBES_PER_STEP = 20_000, 500
 _HEADER_BYTES = 100

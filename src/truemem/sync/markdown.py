@@ -1,195 +1,245 @@
-"""Memories as a Markdown list, and rules out of one."""
+"""Parsing a Markdown file into blocks, as its writer meant them."""
 
 import re
-from collections.abc import Iterator, Sequence
-from datetime import datetime
-from itertools import groupby
+import textwrap
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
+from markdown_it.rules_block import StateBlock
+from markdown_it.token import Token
 
-from truemem.compare.lexicon import Marker
-from truemem.compare.tokens import tokens
-from truemem.errors import InputError
 from truemem.files import MEGABYTE, bad_line, read_lines
-from truemem.models import Kind, Record, Scope
+from truemem.redact import without_private
+from truemem.sync.found_rules import Omission
+from truemem.sync.markdown_export import BEGIN, END
 from truemem.text.front_matter import FrontMatter, read_front_matter
 
 MAX_MARKDOWN_BYTES = MEGABYTE
-BEGIN, END = "<!-- truemem export: begin -->", "<!-- truemem export: end -->"
-
-_GLOBAL, _HERE, _ELSEWHERE = "All projects", "This project", "Project at "
-_TITLES = {
-    Kind.CONSTRAINT: "Constraints",
-    Kind.PREFERENCE: "Preferences",
-    Kind.PROCEDURAL: "Procedures",
-    Kind.LEARNING: "Learnings",
-    Kind.DECISION: "Decisions",
-    Kind.SEMANTIC: "Facts",
-    Kind.EPISODIC: "Episodes",
-}
-_KINDS = {title.casefold(): kind for kind, title in _TITLES.items()}
-_SCOPES = {_GLOBAL.casefold(): Scope.GLOBAL, _HERE.casefold(): Scope.PROJECT}
-
-#: What would open a block at the start of an item, and what would be a tag or an escape outside a code span.
-_BLOCK_OPENING = re.compile(r"\A(?:\d+(?=[.)](?: |\Z))|(?=[#>+*_~=\[-]|```))")
-_MARKUP = re.compile(r"(`[^`]*`)|[<\\]")
-_ESCAPE = re.compile(r"(`[^`]*`)|\\(?=`)|\\([!-/:-@\[-_{-~])")
-_MARKER = re.compile(rf"(?<![^\r\n\ufeff])(?:{BEGIN}|{END})")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_TYPED_BULLET = re.compile(r"^([ \t]*)(?:[•◦▪‣–—][ \t]|[•-](?=[^\W\d_]))")
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_CHECKBOX = re.compile(r"\A\[[ xX]\] ")
-_LISTS = ("bullet_list", "ordered_list")
 _DEEPEST = 40
-#: An item this short, with a list below it, is that list's title.
-_TITLE_WORDS = 3
+_FRONT_MATTERS = 2
+_TYPED_BULLET = re.compile(r"^([ \t]*+)(?:[•◦▪‣–—][ \t]|[•-](?=[^\W\d_]))")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_TAG_LINE = re.compile(r"</?[A-Za-z][\w-]*+(?:\s[^<>]*+)?/?>")
+#: It needs an extension or the start of a path, since `@types/node` is a package.
+_FILE_LINE = re.compile(r"@(?:[.~]{0,2}/\S++|(?=\S*\.\w+\Z)\S++|README)")
+_LABEL_LINE = re.compile(r".{1,200}[:：][*_]*|\W{0,3}\*\*[^*]{1,100}\*\*")
+_ITEM_LINE = re.compile(r"(?:[-*+]|\d+[.)])\s")
+_INLINE_COMMENT = re.compile(r"(`[^`]*+`)|<!--(?:(?!<!--).)*?-->", re.DOTALL)
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
 
 
-class Rule(NamedTuple):
-    text: str
-    #: Where it was read.
-    path: Path = Path()
-    line: int = 1
-    kind: Kind | None = None
-    scope: Scope | None = None
-    #: Its project, if not the one that the import is for.
-    folder: str | None = None
-    at: datetime | None = None
+class BlockType(Enum):
+    HEADING = auto()
+    PARAGRAPH = auto()
+    CODE = auto()
+    LIST = auto()
+    ITEM = auto()
+    #: A line that holds only a tag, such as `<never>`.
+    TAG = auto()
+    #: A line that holds only `@file`.
+    INCLUDE = auto()
+    #: The part of a file that `truemem export` wrote.
+    EXPORT = auto()
+    TABLE = auto()
+    ROW = auto()
+    CELL = auto()
 
 
-def write_markdown(records: Sequence[Record], here: str | None) -> str:
-    """A list of memories under headings for scope and kind. A project other than `here` is named by its path."""
-    kinds = list(_TITLES)
-    ordered = sorted(records, key=lambda r: (r.project or "", kinds.index(r.kind), r.created_at, r.text))
-    blocks = []
-    for project, in_project in groupby(ordered, key=lambda record: record.project):
-        blocks.append(f"## {_project_title(project, here)}")
-        for kind, of_kind in groupby(in_project, key=lambda record: record.kind):
-            blocks += [f"### {_TITLES[kind]}", "\n".join(f"- {_escaped(record.text)}" for record in of_kind)]
-    return "\n\n".join([BEGIN, *blocks, END]) + "\n"
-
-
-def _project_title(project: str | None, here: str | None) -> str:
-    if project is None:
-        return _GLOBAL
-    return _HERE if project == here else _ELSEWHERE + _escaped(project)
-
-
-def _escaped(text: str) -> str:
-    inline = _MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", " ".join(_CONTROL.sub(" ", text).split()))
-    return _BLOCK_OPENING.sub(r"\g<0>\\", inline)
-
-
-def _unescaped(text: str) -> str:
-    return _ESCAPE.sub(r"\1\2", text)
-
-
-def placed_in(document: str, section: str, path: Path) -> str:
-    """The document with `section` in the place of an earlier export, or else at its end."""
-    newline = "\r\n" if "\r\n" in document else "\n"
-    section = section.replace("\n", newline)
-    markers = list(_MARKER.finditer(document))
-    if not markers:
-        gap = newline * (1 if document.endswith("\n") else 2)
-        return document + gap + section if document.strip() else section
-    if [marker[0] for marker in markers] != [BEGIN, END]:
-        raise InputError(f"{path} should have {BEGIN} once, and then {END}; correct or remove them")
-    return document[: markers[0].start()] + section.rstrip() + document[markers[1].end() :]
+@dataclass(slots=True)
+class MarkdownBlock:
+    type: BlockType
+    #: Its first and last lines, counted from 1.
+    line: int
+    end: int
+    text: str = ""
+    #: A heading's level, or the number that a numbered list starts with.
+    number: int = 0
+    is_numbered: bool = False
+    #: A list whose items were the rows of a table.
+    is_table: bool = False
+    language: str = ""
+    #: Code that is too long to keep. Its text then says where to find it.
+    is_left_out: bool = False
+    indent: int = 0
+    children: list["MarkdownBlock"] = field(default_factory=list)
 
 
 class MarkdownFile(NamedTuple):
     path: Path
-    front_matter: FrontMatter
-    body: str
-    tree: SyntaxTreeNode
+    #: Cursor puts one of its own above the one that a model wrote, so there are two. Either may be empty.
+    front_matters: list[FrontMatter]
+    #: Front matter and private text are blank here, which keeps the line numbers.
+    lines: list[str]
+    #: The same, with what a terminal or a word processor did to them undone.
+    tidy_lines: list[str]
+    blocks: list[MarkdownBlock]
+    omissions: list[Omission]
+
+
+_CONTAINERS = {
+    "bullet_list_open": BlockType.LIST,
+    "ordered_list_open": BlockType.LIST,
+    "list_item_open": BlockType.ITEM,
+    "heading_open": BlockType.HEADING,
+    "paragraph_open": BlockType.PARAGRAPH,
+    "table_open": BlockType.TABLE,
+    "tr_open": BlockType.ROW,
+    "th_open": BlockType.CELL,
+    "td_open": BlockType.CELL,
+}
+_LEAVES = {"fence": BlockType.CODE, "tag": BlockType.TAG, "include": BlockType.INCLUDE, "export": BlockType.EXPORT}
 
 
 def read_document(path: Path) -> MarkdownFile:
     lines = read_lines(path, MAX_MARKDOWN_BYTES, "a Markdown file")
-    lines = [_TYPED_BULLET.sub(r"\1- ", _COLOUR.sub("", line).replace("\xa0", " ")) for line in lines]
-    header = read_front_matter(lines)
-    # Blank lines stand in for the front matter, to keep the line numbers. An indented list is not code.
-    body = "\n" * header.length + "\n".join(lines[header.length :])
-    found = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).disable(["code", "inline", "reference"]).parse(body)
-    for token in found:
-        if token.level >= _DEEPEST - 1 and token.map:
-            raise bad_line(path, token.map[0] + 1, "this list is nested too deeply")
-    return MarkdownFile(path, header, body, SyntaxTreeNode(found))
+    lines = [_COLOUR.sub("", line).replace("\xa0", " ") for line in lines]
+    document = MarkdownFile(path, [], lines, [], [], [])
+    for _ in range(_FRONT_MATTERS):
+        header = read_front_matter(lines)
+        document.front_matters.append(header)
+        lines[: header.length] = [""] * header.length
+    _blank_private_text(document)
+    lines[:] = textwrap.dedent("\n".join(lines)).split("\n")
+    document.tidy_lines.extend(_TYPED_BULLET.sub(r"\1- ", line) for line in lines)
+    parser = _parser().enable("table")
+    parser.block.ruler.before("table", "own_line", _own_line, {"alt": ["paragraph", "blockquote"]})
+    document.blocks.extend(_blocks(document, parser.parse("\n".join(document.tidy_lines)), 0))
+    return document
 
 
-def read_rules(path: Path) -> tuple[list[Rule], list[int]]:
-    """A file's list items, and the line of each paragraph, which is left out."""
-    document = read_document(path)
-    rules = list(rules_in(document, paragraphs=False))
-    if not rules and BEGIN not in document.body:
-        raise InputError(f'{path} has no list items; write one rule to a line, each starting with "- "')
-    items = {rule.line for rule in rules}
-    return rules, [rule.line for rule in rules_in(document, paragraphs=True) if rule.line not in items]
+def export_blocks(document: MarkdownFile, section: MarkdownBlock) -> list[MarkdownBlock]:
+    """The blocks between an export's two markers, where no line has a meaning beyond CommonMark's."""
+    lines = document.tidy_lines[section.line : section.end]
+    if lines and lines[-1].strip() == END:
+        lines.pop()
+    # Its items are read from the lines themselves, so nothing that the parser skips is left out.
+    return _blocks(document._replace(omissions=[]), _parser().parse("\n".join(lines)), section.line)
 
 
-def rules_in(document: MarkdownFile, *, paragraphs: bool) -> Iterator[Rule]:
-    """A rule for each list item, and for each paragraph if asked. In an export, headings give scope and kind."""
-    headings: dict[str, str] = {}
-    is_export, lead = False, ""
-    blocks = document.tree.children
-    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
-        base = _under(list(headings.values())) if is_export else Rule("")
-        if block.type == "html_block" and (BEGIN in block.content or END in block.content):
-            is_export, headings = END not in block.content, {}
-        elif block.type == "heading":
-            headings = {tag: title for tag, title in headings.items() if tag < block.tag} | {block.tag: _text(block)}
-        elif block.type == "paragraph" and following and following.type in _LISTS and _leads(_text(block)):
-            lead = _text(block)
-            continue
-        elif block.type in _LISTS or (paragraphs and block.type == "paragraph"):
-            above = [] if is_export else [*list(headings.values())[-1:], lead]
-            # Without a title such as "Never" or "Things to avoid", an item would say the opposite.
-            titles = [title for title in above if _is_negative(title)][-1:]
-            for line, text in _items(block, titles) if block.type in _LISTS else [(_line(block), _text(block))]:
-                yield base._replace(text=_unescaped(text) if is_export else text, path=document.path, line=line)
-        lead = ""
+def _parser() -> MarkdownIt:
+    # An indented list is not code, and a tag does not hide the Markdown after it.
+    return MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).disable(["code", "html_block", "inline", "reference"])
 
 
-def _under(headings: list[str]) -> Rule:
-    rule = Rule("")
-    for title in headings:
-        plain = title.casefold()
-        rule = rule._replace(kind=_KINDS.get(plain, rule.kind), scope=_SCOPES.get(plain, rule.scope))
-        if plain.startswith(_ELSEWHERE.casefold()):
-            rule = rule._replace(scope=Scope.PROJECT, folder=_unescaped(title[len(_ELSEWHERE) :]))
-    return rule
+def _blank_private_text(document: MarkdownFile) -> None:
+    """Drop `<private>` text before the file is cut into rules, as the tags may enclose several."""
+    numbered = "".join(f"\0{index} {line}\n" for index, line in enumerate(document.lines))
+    public = without_private(numbered)
+    if public == numbered:
+        return
+    kept = {}
+    for piece in public.split("\0")[1:]:
+        index, _, line = piece.rstrip("\n").partition(" ")
+        kept[int(index)] = line
+    for position, line in enumerate(document.lines):
+        document.lines[position] = kept.get(position, "")
+        if document.lines[position] != line:
+            document.omissions.append(Omission(document.path, position + 1, "text after a <private> tag"))
 
 
-def _items(listing: SyntaxTreeNode, titles: list[str]) -> Iterator[tuple[int, str]]:
-    for item in listing.children:
-        below = [child for child in item.children if child.type in _LISTS]
-        text = _CHECKBOX.sub("", " ".join(filter(None, (_text(c) for c in item.children if c.type not in _LISTS))))
-        is_title = below and (_leads(text) or len(text.split()) <= _TITLE_WORDS)
-        if text and not is_title:
-            yield _line(item), ": ".join([*(title.strip("*_:： ") for title in titles), text])
-        for sublist in below:
-            yield from _items(sublist, [*titles, text] if is_title and text else titles)
+def _line_at(state: StateBlock, line: int) -> str:
+    return state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]].strip()
 
 
-def _text(node: SyntaxTreeNode) -> str:
-    parts = (part.content for part in node.walk() if part.type in ("inline", "fence"))
-    return " ".join(" ".join(parts).split())
+def _own_line(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A parser rule for the lines that begin a block of their own. With `silent`, it only ends the block before."""
+    text = _line_at(state, start)
+    if text == BEGIN and not state.blkIndent:
+        kind = "export"
+    elif text.startswith("<!--"):
+        kind = "comment"
+    elif _TAG_LINE.fullmatch(text):
+        kind = "tag"
+    elif _FILE_LINE.fullmatch(text):
+        kind = "include"
+    else:
+        return silent and _is_label_after_item(state, start, end)
+    if silent:
+        return True
+    last = start
+    while last + 1 < end and not _ends_block(state, kind, start, last):
+        last += 1
+    token = state.push(kind, "", 0)
+    token.map = [start, last + 1]
+    token.content = _line_at(state, last)
+    state.line = last + 1
+    return True
 
 
-def _line(node: SyntaxTreeNode) -> int:
-    return node.map[0] + 1 if node.map else 1
+def _ends_block(state: StateBlock, kind: str, start: int, line: int) -> bool:
+    if kind == "export":
+        return _line_at(state, line) == END and state.sCount[line] <= state.sCount[start]
+    return kind != "comment" or "-->" in _line_at(state, line)
 
 
-def _leads(text: str) -> bool:
-    return text.rstrip("*_").endswith((":", "：")) or (len(text.split()) <= _TITLE_WORDS and _is_negative(text))
-
-
-def _is_negative(title: str) -> bool:
-    """Whether a title negates its items. One like "Dos and don'ts" leaves each item to say which it is."""
-    plain = re.sub(r"(?i)\bdon['’]?ts\b", "do not", title.strip("*_:： "))[:200]
-    if re.search(r"(?i)\bdo['’]?s?\s*(?:and|&|/)", plain):
+def _is_label_after_item(state: StateBlock, line: int, end: int) -> bool:
+    """Whether a line such as "Don't:" follows a list item at once. CommonMark would make it that item's last words."""
+    if state.sCount[line] >= state.blkIndent or state.parentType != "paragraph":
         return False
-    return any(token is Marker.NOT or token is Marker.AVOID for token in tokens(plain)[0])
+    text = _line_at(state, line)
+    if text[:1].islower():
+        return False
+    has_list_below = line + 1 < end and bool(_ITEM_LINE.match(_line_at(state, line + 1)))
+    return bool(_LABEL_LINE.fullmatch(text)) or (has_list_below and not text.endswith((".", "`", ")")))
+
+
+def _blocks(document: MarkdownFile, tokens: list[Token], offset: int) -> list[MarkdownBlock]:
+    """The tokens as a tree. A quotation's blocks take its place, and rulers go."""
+    root = MarkdownBlock(BlockType.ITEM, offset + 1, offset + 1)
+    open_blocks = [root]
+    for token in tokens:
+        parent = open_blocks[-1]
+        line, end = parent.line, parent.end
+        if token.map:
+            line, end = offset + token.map[0] + 1, offset + token.map[1]
+        if token.level >= _DEEPEST - 1:
+            raise bad_line(document.path, line, "this list is nested too deeply")
+        if token.type in _CONTAINERS:
+            open_blocks.append(_container(token, line, end, document.tidy_lines[line - 1]))
+            parent.children.append(open_blocks[-1])
+        elif token.type.replace("_close", "_open") in _CONTAINERS:
+            _finish(open_blocks.pop(), token)
+        elif token.type == "inline":
+            parent.text = _without_comments(document, line, token.content)
+        elif token.type == "comment":
+            document.omissions.append(Omission(document.path, line, "a comment"))
+            after = _without_comments(document, line, token.content.partition("-->")[2])
+            if after:
+                parent.children.append(MarkdownBlock(BlockType.PARAGRAPH, end, end, after))
+        elif token.type in _LEAVES:
+            language = token.info.strip().partition(" ")[0]
+            parent.children.append(MarkdownBlock(_LEAVES[token.type], line, end, token.content, language=language))
+    return root.children
+
+
+def _container(token: Token, line: int, end: int, source: str) -> MarkdownBlock:
+    block = MarkdownBlock(_CONTAINERS[token.type], line, end)
+    block.indent = len(source.expandtabs(4)) - len(source.expandtabs(4).lstrip())
+    if token.type == "ordered_list_open":
+        block.is_numbered, block.number = True, int(token.attrs.get("start", 1))
+    elif block.type is BlockType.HEADING:
+        block.number = int(token.tag[1])
+    elif block.type is BlockType.ROW:
+        block.text = source.strip()
+    return block
+
+
+def _finish(block: MarkdownBlock, closing: Token) -> None:
+    if block.type is BlockType.HEADING and closing.markup == "-" and block.text.endswith((".", "!", "。")):
+        # A sentence with a ruler right below it.
+        block.type = BlockType.PARAGRAPH
+    elif block.type is BlockType.ROW:
+        borders = len(_CELL_BORDER.findall(block.text.removeprefix("|").removesuffix("|")))
+        if borders >= len(block.children) or "|" not in block.text:
+            # The parser drops the cells beyond the last column, as a pipe in a command makes them.
+            block.children = []
+
+
+def _without_comments(document: MarkdownFile, line: int, text: str) -> str:
+    kept = _INLINE_COMMENT.sub(r"\1", text) if "-->" in text else text
+    if kept != text:
+        document.omissions.append(Omission(document.path, line, "a comment"))
+    return kept.strip()

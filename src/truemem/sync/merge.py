@@ -1,34 +1,41 @@
-"""Importing another store's memories with their ids, features and history."""
+"""Taking in what another store has, from an export, a database or the remote."""
 
+import uuid
 from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from enum import Enum, auto
-from pathlib import Path
+from functools import reduce
 
-from truemem.errors import InputError
-from truemem.memories.edit import add_tombstones
-from truemem.memories.observe import CLOCK_SLACK, was_forgotten
+from truemem.memories import edit, query
 from truemem.memories.operation import Change, Operation
-from truemem.memories.save import Similar, find_similar, resolve_imported
-from truemem.memories.strength import is_lapsed
-from truemem.models import MAX_MEMORY_CHARS, Event, EventAction, Record, Status
-from truemem.projects import project_with_key
-from truemem.store.dump import Dump, foreign_dump
+from truemem.memories.similar import Similar, find_similar
+from truemem.memories.strength import strength
+from truemem.models import Event, EventAction, Filters, Record, Status, fingerprint
+from truemem.projects.registry import project_with_key
 from truemem.store.history import ELSEWHERE
-from truemem.sync.export import ends_in_undone_import, portable
-from truemem.sync.json_lines import read_export
+from truemem.store.operations import CREATED, Purge
+from truemem.store.outbox import Unsent
+from truemem.sync.arrivals import Arrivals
+from truemem.sync.export import ends_in_undone_import, without_imports
+from truemem.sync.versions import IN_USE, Version, choices, merged, retired_after, version_of
+from truemem.text.erasures import ERASED, Eraser
+from truemem.turns import CLOCK_SLACK
 
 _SAID = (EventAction.STORED, EventAction.REINFORCED, EventAction.CANDIDATE, EventAction.CONFIRMED)
-#: Use on either machine adds to these, and nothing takes from them.
-_GROWING = ("frequency", "times_said", "times_recalled", "rehearsed_at", "said_at")
+#: A date further ahead of the clock would outrank whatever the user says until then.
+_CLOCK_ERROR = timedelta(days=1)
 
 
 class ImportStatus(Enum):
-    """What an import does with one memory."""
+    """What a merge does with one memory."""
 
     NEW = auto()
     UPDATED = auto()
     KNOWN = auto()
+    PURGED = auto()
+    CANDIDATE = auto()
     FORGOTTEN = auto()
     PAUSED = auto()
     LAPSED = auto()
@@ -43,6 +50,9 @@ class ImportSummary:
     places: Counter[str | None] = field(default_factory=Counter)
     #: The texts of the memories that they replaced.
     replaced: list[str] = field(default_factory=list)
+    notes: int = 0
+    #: The files that hold the other version of a note that was changed on both sides.
+    conflicts: list[str] = field(default_factory=list)
 
     def count(self, status: ImportStatus, project: str | None = None) -> None:
         self.counts[status] += 1
@@ -50,133 +60,315 @@ class ImportSummary:
             self.places[project] += 1
 
 
-def read_dump(path: Path, *, is_database: bool) -> Dump:
-    """Read and check another store's database or export."""
-    dump = foreign_dump(path) if is_database else read_export(path)
-    for record in dump.records:
-        if len(record.text) > MAX_MEMORY_CHARS:
-            raise InputError(f"{path}: memory {record.id} is over the limit of {MAX_MEMORY_CHARS:,} characters")
-    return portable(dump)
+class Merge:
+    """Call `take_purges`, `take_memories` and `take_tombstones` in that order, each inside a transaction.
 
+    An import is one change, which can be undone. What comes from the remote is none: the user made it elsewhere.
+    """
 
-def import_dump(op: Operation, dump: Dump, source: str) -> ImportSummary:
-    origins = {name: dump.origins[name] for name in dump.projects()}
-    op.projects.register_existing(origin.path for origin in origins.values())
-    with op.transaction(searches=True):
-        return _Merge(op, dump, source).run(op.projects.attach(origins))
+    def __init__(self, op: Operation, arrivals: Arrivals, source: str, *, is_import: bool) -> None:
+        self._op, self._db, self._arrivals, self._source, self._is_import = op, op.db, arrivals, source, is_import
+        self.summary = ImportSummary()
+        self._aliases, self._purged = op.db.operations.aliases(), op.db.operations.purges()
+        #: These have already met each other in the other store.
+        self._arriving = {id_ for version, _ in arrivals.memories for id_ in version.ids}
+        self._unsent = op.db.outbox.waiting()[1][Unsent.NEW]
+        self._erase = Eraser(())
+        #: Those that another machine replaced, and that were said again here since.
+        self._said_again: set[str] = set()
+        self._said_at = {version.record.id: version.record.said_at for version, _ in arrivals.memories}
+        self._was_empty = not op.db.records.has_any()
 
+    def take_purges(self) -> None:
+        for purge in self._arrivals.purges:
+            local = self._db.records.get(self._present(purge.memory_id))
+            if not (self._arrivals.is_partial and local and local.project is None):
+                self._purge({purge.memory_id})
+                self._db.operations.add_purged_texts(purge)
+        self._purged, self._erase = self._db.operations.purges(), Eraser(self._db.fingerprints.erasures())
 
-class _Merge:
-    """One import. It decides on every memory before it writes any, since they have already met each other."""
+    def take_memories(self, versions: Sequence[tuple[Version, Sequence[Event]]]) -> None:
+        # Before any is written, or they would find each other.
+        similar = {each.record.id: self._similar_here(each) for each, _ in versions} if self._is_import else {}
+        for version, events in versions:
+            status = self._take(version, events, similar.get(version.record.id, Similar()))
+            self.summary.count(status, version.record.project)
+            if status is not ImportStatus.NEW:
+                similar.pop(version.record.id, None)
+        for memory_id, others in similar.items():
+            self._resolve(memory_id, others)
 
-    def __init__(self, op: Operation, dump: Dump, source: str) -> None:
-        self._op, self._db, self._dump, self._source = op, op.db, dump, source
-        self._ids = {record.id for record in dump.records}
-        self._summary = ImportSummary()
-        self._was_empty = not op.db.records.count()
-        #: For a memory that is here under another id, that id.
-        self._local_ids: dict[str, str] = {}
-        #: For a new memory, those here that it conflicts with, or may.
-        self._similar: dict[str, Similar] = {}
+    def take_tombstones(self) -> None:
+        self._db.fingerprints.add_tombstones(self._arrivals.tombstones)
+        if not self._is_import:
+            self._db.outbox.remove(Unsent.TOMBSTONE, (stone.name for stone in self._arrivals.tombstones))
+        if digests := {digest for purge in self._arrivals.purges for digest in purge.fingerprints}:
+            stored = query.scan(self._op, Filters((), everywhere=True))
+            for record in [each for each in stored if fingerprint(each.text) in digests]:
+                if self._is_purged(self._own(record)):
+                    self._purge({record.id})
 
-    def run(self, project_keys: dict[str, str]) -> ImportSummary:
-        keys = dict[str | None, str | None]([(None, None), *project_keys.items()])
-        records = [r._replace(project=keys[r.project], origin=keys[r.origin]) for r in self._dump.records]
-        decided = [(record, self._decide(record)) for record in records]
-        for record, status in decided:
-            self._summary.count(status, record.project)
-            if status in (ImportStatus.NEW, ImportStatus.UPDATED):
-                self._write(self._relinked(record), status)
-        for memory_id, similar in self._similar.items():
-            self._resolve(memory_id, similar)
-        self._db.fingerprints.add_tombstones((digest, keys[project]) for digest, project in self._dump.tombstones)
-        return self._summary
+    def unmet(self) -> list[str]:
+        """The memories that were said here since the last sync, and so have not met those that have now come."""
+        new = set() if self._is_import or not self._arriving else self._unsent - self._arriving
+        return sorted(new | self._said_again)
 
-    def _decide(self, record: Record) -> ImportStatus:
-        if record.project and self._db.pauses.is_paused(record.project):
-            return ImportStatus.PAUSED
-        local = self._db.records.get(record.id)
-        if local is not None:
-            return self._decide_known(record, local)
-        wordings = {record.text, *(event.text for event in self._dump.events[record.id])}
-        if any(was_forgotten(self._op, text, record.project) for text in wordings):
-            return ImportStatus.FORGOTTEN
-        return ImportStatus.LAPSED if is_lapsed(record, self._op.now) else self._decide_by_text(record)
+    def reconcile(self, memory_id: str) -> None:
+        """Merge one of those with its repeat from another machine, or settle its conflicts."""
+        record = self._db.records.get(memory_id)
+        if record is None or not record.is_active or self._op.projects.paused_by(project_with_key(record.project)):
+            return
+        found = find_similar(self._op, record.text, record.project, self._op.now, record.paths).within(record.paths)
+        device = self._db.metadata.get("device")
 
-    def _decide_known(self, record: Record, local: Record) -> ImportStatus:
-        if ends_in_undone_import(self._db.history.of(local.id)):
-            return self._decide_by_text(record) if local.status is Status.FORGOTTEN else ImportStatus.UPDATED
-        if local.status is Status.FORGOTTEN:
-            return ImportStatus.KNOWN if record.status is Status.FORGOTTEN else ImportStatus.FORGOTTEN
-        # Decay follows from the clock, and is no news.
-        is_news = record.updated_at > local.updated_at and record.status is not Status.DECAYED
-        return ImportStatus.UPDATED if is_news and not is_lapsed(record, self._op.now) else ImportStatus.KNOWN
+        def has_come(other: Record) -> bool:
+            status = self._own(other).stamps.get("status") if other.id in self._arriving else None
+            return other.id in self._arriving and not (status and status.device == device)
 
-    def _decide_by_text(self, record: Record) -> ImportStatus:
-        if self._was_empty:
-            return ImportStatus.NEW
-        if record.is_active:
-            similar = find_similar(self._op, record.text, record.project, self._op.now)
-            replaced = [r for r in similar.retired if r.status is Status.SUPERSEDED and r.updated_at >= record.said_at]
-            same = [*(other for other in similar.duplicates if other.is_active), *replaced]
+        if twin := next(
+            (
+                other
+                for other in found.duplicates
+                if has_come(other) and other.id != record.id and _is_alike(record, other)
+            ),
+            None,
+        ):
+            self._write(merged(self._own(twin), self._own(record)), [twin, record], ())
         else:
-            similar = Similar()
-            same = [r for r in self._db.records.same_text(record.text, record.project) if r.project == record.project]
-        for other in same:
-            if other.id not in self._ids:
-                self._local_ids[record.id] = other.id
-                return ImportStatus.KNOWN
-        if similar.conflicts or similar.rivals:
-            self._similar[record.id] = similar
-        return ImportStatus.NEW
+            conflicts, rivals = list(filter(has_come, found.conflicts)), list(filter(has_come, found.rivals))
+            self._resolve(memory_id, Similar(conflicts=conflicts, rivals=rivals))
+
+    def _take(self, theirs: Version, events: Sequence[Event], similar: Similar) -> ImportStatus:
+        record = theirs.record._replace(said_at=min(theirs.record.said_at, self._op.now + _CLOCK_ERROR))
+        theirs = theirs._replace(record=self._relinked(record))
+        local = [*filter(None, map(self._db.records.get, sorted({self._present(id_) for id_ in theirs.ids})))]
+        if self._arrivals.is_partial and any(each.project is None for each in (record, *local)):
+            return self._propose(record, local)
+        if not theirs.ids.isdisjoint(self._purged) or (not local and self._is_purged(theirs)):
+            self._purge(theirs.ids)
+            # The remote must be cleared of it once more.
+            self._db.outbox.add(Unsent.MEMORY, record.id)
+            return ImportStatus.FORGOTTEN
+        if (self._is_import or not local) and self._op.projects.paused_by(project_with_key(record.project)):
+            return ImportStatus.PAUSED
+        is_taken_back = len(local) == 1 and self._is_taken_back(local[0])
+        if not local and (refusal := self._refusal(record, events, similar)):
+            return refusal
+        local = local or self._twins(theirs, similar)
+        ours = [] if is_taken_back else [*map(self._own, local)]
+        result = reduce(merged, [*ours, theirs])
+        if is_taken_back:
+            result = result._replace(record=result.record._replace(id=local[0].id), aliases=theirs.ids - {local[0].id})
+        self._write(result, local, events, theirs)
+        if result.record.is_active and not self._was_replaced_since(theirs.record, result.record):
+            self._said_again.add(result.record.id)
+        if not local or (is_taken_back and local[0].status is Status.FORGOTTEN):
+            return ImportStatus.NEW
+        if not ours or choices(result.record) != choices(ours[0].record):
+            return ImportStatus.UPDATED
+        is_kept_out = result.record.status is Status.FORGOTTEN and record.status is not Status.FORGOTTEN
+        return ImportStatus.FORGOTTEN if is_kept_out else ImportStatus.KNOWN
+
+    def _is_taken_back(self, local: Record) -> bool:
+        """Whether only the undoing of an import has changed it, which is no choice against what comes now."""
+        is_private = self._is_import or (local.id in self._unsent and local.status is Status.FORGOTTEN)
+        return is_private and ends_in_undone_import(self._db.history.of(local.id))
+
+    def _refusal(self, record: Record, events: Sequence[Event], similar: Similar) -> ImportStatus | None:
+        """Why an import leaves out a memory that is not here. Machines that sync must end with the same ones."""
+        if not self._is_import or self._was_empty:
+            return ImportStatus.LAPSED if self._op.is_lapsed(record) else None
+        if any(edit.was_forgotten(self._op, text, record.project) for text in {record.text, *(e.text for e in events)}):
+            return ImportStatus.FORGOTTEN
+        if self._op.is_lapsed(record):
+            return ImportStatus.LAPSED
+        same = [other for other in similar.duplicates if other.is_active]
+        if record.status is Status.CANDIDATE:
+            same = [each for each in self._db.records.same_text(record.text, record.project) if self._is_unmet(each)]
+        return ImportStatus.KNOWN if same and not any(_is_alike(record, other) for other in same) else None
+
+    def _twins(self, theirs: Version, similar: Similar) -> list[Record]:
+        """The memory that was made here of the same statement, if there is one."""
+        record = theirs.record
+        same = [] if self._was_empty else self._db.records.same_text(record.text, record.project)
+        for other in (*same, *similar.duplicates):
+            if other.id in self._arriving or not _is_alike(record, other) or self._is_taken_back(other):
+                continue
+            ours = self._own(other)
+            is_in_use = other.status in IN_USE, record.status in IN_USE
+            # Having said it on two machines, the user has since retired it on one.
+            is_retired_since = any(is_in_use) and (retired_after(ours, theirs) or retired_after(theirs, ours))
+            is_linked = other.superseded_by in theirs.ids or record.superseded_by == other.id
+            is_retired_since &= self._was_replaced_since(other, record) and self._was_replaced_since(record, other)
+            if all(is_in_use) or (is_retired_since and self._is_unmet(other) and not is_linked):
+                return [other]
+        return []
+
+    def _was_replaced_since(self, retired: Record, other: Record) -> bool:
+        """False only if what replaced a memory was said before another was."""
+        successor = self._db.records.get(retired.superseded_by or "") if retired.status is Status.SUPERSEDED else None
+        said_at = successor.said_at if successor else self._said_at.get(retired.superseded_by or "")
+        return retired.status is not Status.SUPERSEDED or said_at is None or said_at >= other.said_at
+
+    def _is_unmet(self, local: Record) -> bool:
+        return local.id not in self._arriving and (self._is_import or local.id in self._unsent)
+
+    def _similar_here(self, theirs: Version) -> Similar:
+        record = theirs.record
+        if self._was_empty or not record.is_active or self._db.records.get(self._present(record.id)):
+            return Similar()
+        found = find_similar(self._op, record.text, record.project, self._op.now, record.paths).within(record.paths)
+        groups = (found.duplicates, found.conflicts, found.rivals)
+        duplicates, conflicts, rivals = (list(filter(self._is_unmet, group)) for group in groups)
+        return Similar(duplicates, conflicts, rivals)
+
+    def _propose(self, record: Record, local: Sequence[Record]) -> ImportStatus:
+        """A project's export may be a team-mate's, so its global memories wait for review and change none of ours."""
+        if record.project or not record.is_active or local:
+            return ImportStatus.KNOWN
+        if edit.was_forgotten(self._op, record.text, None):
+            return ImportStatus.FORGOTTEN
+        if any(each.project is None for each in find_similar(self._op, record.text, None, self._op.now).duplicates):
+            return ImportStatus.KNOWN
+        candidate = record._replace(status=Status.CANDIDATE, proposed=True, pinned=False, rehearsed_at=self._op.now)
+        # With an id of its own, since what its author later does to theirs is no concern of this store's.
+        candidate = candidate._replace(id=str(uuid.uuid4()), rivals=(), overrides=(), session=None, origin=None)
+        self._change().create(candidate, EventAction.CANDIDATE)
+        return ImportStatus.CANDIDATE
+
+    def _write(
+        self, result: Version, local: Sequence[Record], events: Sequence[Event], theirs: Version | None = None
+    ) -> None:
+        db, record = self._db, result.record
+        for each in local:
+            if each.id != record.id:
+                db.records.move(each.id, record.id)
+        stored = db.records.get(record.id) if local else None
+        has_own_events = self._add_events(record, events, is_known=bool(local))
+        self._put(stored, record)
+        db.operations.put(record.id, {} if record.status is Status.CANDIDATE else result.stamps, is_new=not local)
+        if new_aliases := [alias for alias in result.aliases if self._aliases.get(alias) != record.id]:
+            db.operations.add_aliases(record.id, new_aliases)
+            for alias in new_aliases:
+                db.records.move(alias, record.id)
+            self._aliases |= dict.fromkeys(new_aliases, record.id)
+            db.outbox.add(Unsent.MEMORY, record.id)
+        if not self._is_import:
+            self._arriving.add(record.id)
+            db.outbox.remove(Unsent.NEW, result.ids)
+            if theirs and not has_own_events and (not local or _agree(result, theirs)):
+                db.outbox.remove(Unsent.MEMORY, [record.id])
+
+    def _put(self, stored: Record | None, record: Record) -> None:
+        record = record._replace(strength=stored.strength if stored else strength(record, self._op.now))
+        if stored is None and self._is_import:
+            self._change().create(record, EventAction.IMPORTED)
+        elif stored is None:
+            self._db.records.insert(record)
+        elif self._is_import and (choices(stored) != choices(record) or self._is_taken_back(stored)):
+            self._change(record).update(stored, record, EventAction.IMPORTED)
+        elif stored != record:
+            self._db.records.update(stored, record._replace(strength=strength(record, self._op.now)))
+
+    def _add_events(self, record: Record, events: Sequence[Event], *, is_known: bool) -> bool:
+        """Add those that are new here. Returns whether there are others here too."""
+        ours = list(without_imports(self._db.history.of(record.id))) if is_known else []
+        self._share_erasures(ours, events)
+        known = Counter(map(_identity, ours))
+        for event in events:
+            known[_identity(event)] -= 1
+            if known[_identity(event)] >= 0:
+                continue
+            quote = self._erase(event.quote) if self._erase(record.text) == record.text else event.quote
+            if quote != event.quote:
+                self._db.outbox.add(Unsent.SCRUBBED, record.id)
+            self._db.history.add(replace(event, change=ELSEWHERE, memory_id=record.id, quote=quote), None, record)
+            if event.session and event.action in _SAID and not event.undone:
+                # The transcripts may have come along to this machine, and a backfill need not take this in again.
+                until, number = event.at + CLOCK_SLACK, self._change().number if self._is_import else None
+                self._db.fingerprints.mark_seen(event.session, event.text, until, change=number, lasting=True)
+        return bool(+known)
+
+    def _share_erasures(self, ours: Sequence[Event], theirs: Sequence[Event]) -> None:
+        """What a purge has taken out of an event on either machine goes from both."""
+        by_identity = {_identity(event): event for event in theirs}
+        for own in ours:
+            other = by_identity.get(_identity(own), own)
+            text, quote = (
+                max(pair, key=lambda each: ERASED in each)
+                for pair in ((own.text, other.text), (own.quote, other.quote))
+            )
+            if (text, quote) != (own.text, own.quote):
+                self._db.history.blank(own, text, quote)
+            if ERASED in text + quote and ERASED not in other.text + other.quote:
+                self._db.outbox.add(Unsent.SCRUBBED, own.memory_id)
+
+    def _resolve(self, memory_id: str, similar: Similar) -> None:
+        record = self._db.records.get(self._present(memory_id)) if similar.conflicts or similar.rivals else None
+        if record is None:
+            return
+
+        def still_open(others: list[Record]) -> list[Record]:
+            stored = self._db.records.get_many(self._present(other.id) for other in others).values()
+            linked = {*record.rivals, *record.overrides}
+            return [
+                o for o in stored if o.is_active and o.id not in linked and record.id not in (*o.rivals, *o.overrides)
+            ]
+
+        from truemem.memories.save import resolve_imported
+
+        op = self._op._replace(project=project_with_key(record.project), change=self._change())
+        remaining = Similar(conflicts=still_open(similar.conflicts), rivals=still_open(similar.rivals))
+        self.summary.replaced += [old.text for old in resolve_imported(op, record, remaining)]
+
+    def _purge(self, ids: Collection[str]) -> None:
+        op = self._op._replace(change=self._op.new_change(self._source, number=self.summary.change))
+        for record in self._db.records.get_many({self._present(id_) for id_ in ids}).values():
+            if self._db.records.get(record.id):  # It may have gone as a copy of the one before.
+                edit.destroy(op, record)
+                self.summary.count(ImportStatus.PURGED)
+        self._db.operations.mark_purged([id_ for id_ in ids if id_ not in self._purged], op.now)
+        self._purged = {id_: Purge(id_) for id_ in ids} | self._purged
+
+    def _is_purged(self, version: Version) -> bool:
+        """Whether the user has since purged the same statement, which they had made on another machine too."""
+        record = version.record
+        if not (self._purged and self._db.fingerprints.has_tombstone(record.text, record.project, only_there=True)):
+            return False
+        digest, created = fingerprint(record.text), version.stamps[CREATED].clock
+        return any(digest in purge.fingerprints and purge.clock > created for purge in self._purged.values())
+
+    def _own(self, record: Record) -> Version:
+        stamps = self._db.operations.stamps([record.id])[record.id]
+        aliases = self._db.operations.aliases_of(record.id) if self._aliases else []
+        return version_of(record, stamps, aliases, () if stamps else self._db.history.of(record.id))
+
+    def _present(self, memory_id: str) -> str:
+        return self._aliases.get(memory_id, memory_id)
 
     def _relinked(self, record: Record) -> Record:
-        local_ids = self._local_ids
         return record._replace(
-            superseded_by=local_ids.get(record.superseded_by or "", record.superseded_by),
-            rivals=tuple(local_ids.get(id_, id_) for id_ in record.rivals),
-            overrides=tuple(local_ids.get(id_, id_) for id_ in record.overrides),
-            # A date ahead of the clock would outrank whatever the user says until then.
-            said_at=min(record.said_at, self._op.now),
+            superseded_by=record.superseded_by and self._present(record.superseded_by),
+            rivals=tuple(map(self._present, record.rivals)),
+            overrides=tuple(map(self._present, record.overrides)),
         )
 
     def _change(self, record: Record | None = None) -> Change:
-        """The import's one change, dated now or when `record` was last changed."""
+        """The merge's one change, dated now or when `record` was last changed."""
         at = record.updated_at if record else None
-        change = self._op.new_change(self._source, at=at, number=self._summary.change)
-        self._summary.change = change.begin()
+        change = self._op.new_change(self._source, at=at, number=self.summary.change)
+        self.summary.change = change.begin()
         return change
 
-    def _write(self, record: Record, status: ImportStatus) -> None:
-        local = self._db.records.get(record.id)
-        known = {_identity(event) for event in self._db.history.of(record.id)} if local else set()
-        for event in self._dump.events[record.id]:
-            if _identity(event) not in known:
-                self._db.history.add(replace(event, change=ELSEWHERE), None, record)
-            if event.session and event.action in _SAID and not event.undone:
-                # The transcripts may have come along to this machine, and a backfill need not take this in again.
-                until, number = event.at + CLOCK_SLACK, self._change().number
-                self._db.fingerprints.mark_seen(event.session, event.text, until, change=number, lasting=True)
-        if local is None:
-            self._change().create(record, EventAction.IMPORTED)
-            return
-        if status is ImportStatus.UPDATED:
-            record = record._replace(**{name: max(getattr(record, name), getattr(local, name)) for name in _GROWING})
-            if record.project and local.project:
-                record = record._replace(project=local.project)
-        self._change(record).update(local, record, EventAction.IMPORTED)
-        if record.status is Status.FORGOTTEN:
-            add_tombstones(self._op, record)
 
-    def _resolve(self, memory_id: str, similar: Similar) -> None:
-        def still_active(others: list[Record]) -> list[Record]:
-            stored = self._db.records.get_many(other.id for other in others if other.id not in self._ids)
-            return [other for other in stored.values() if other.is_active]
+def _agree(first: Version, second: Version) -> bool:
+    return (choices(first.record), first.stamps, first.ids) == (choices(second.record), second.stamps, second.ids)
 
-        record = self._db.records.get_many([memory_id])[memory_id]
-        op = self._op._replace(project=project_with_key(record.project), change=self._change())
-        remaining = Similar(conflicts=still_active(similar.conflicts), rivals=still_active(similar.rivals))
-        self._summary.replaced += [old.text for old in resolve_imported(op, record, remaining)]
+
+def _is_alike(first: Record, second: Record) -> bool:
+    """Whether two memories that say the same also hold in the same place and time."""
+    limits = [(each.project, each.paths, each.until) for each in (first, second)]
+    return limits[0] == limits[1] and Status.CANDIDATE not in (first.status, second.status)
 
 
 def _identity(event: Event) -> tuple[object, ...]:

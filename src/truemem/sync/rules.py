@@ -7,51 +7,82 @@ from functools import cache
 from truemem.arguments import as_text
 from truemem.errors import InputError
 from truemem.files import bad_line
-from truemem.memories.edit import requested_statement
-from truemem.memories.observe import was_forgotten
+from truemem.globs import cover
+from truemem.memories.edit import requested_statement, was_forgotten
 from truemem.memories.operation import Operation
 from truemem.memories.save import Authority, SaveRequest, save
-from truemem.models import Action, Scope, Statement
+from truemem.models import FACT_KINDS, Action, Author, Reach, Scope, Statement
+from truemem.projects.registry import Project, project_with_key
 from truemem.redact import redact
-from truemem.sync.markdown import Rule
+from truemem.sync.found_rules import Rule
 from truemem.sync.merge import ImportStatus, ImportSummary
 from truemem.text.times import EPOCH
 
-MAX_RULES = 5000
+
+class _Siblings:
+    """The ids of one import's memories, which never replace each other."""
+
+    def __init__(self) -> None:
+        self._all: set[str] = set()
+        self._in_projects: set[str] = set()
+
+    def add(self, memory_id: str, project: str | None) -> None:
+        self._all.add(memory_id)
+        if project:
+            self._in_projects.add(memory_id)
+
+    def of(self, project: str | None) -> set[str]:
+        # A project's rule cannot replace a global one. It becomes its exception, as in the store that exported both.
+        return self._in_projects if project else self._all
 
 
 def import_rules(
     op: Operation, rules: Sequence[Rule], folder: str, scope: Scope | None, *, by_agent: bool, source: str
 ) -> ImportSummary:
     """Save rules for `folder`'s project, unless they or `scope` say otherwise. An agent's never replace the user's."""
-    if len(rules) > MAX_RULES:
-        raise bad_line(rules[MAX_RULES].path, rules[MAX_RULES].line, f"one import takes {MAX_RULES:,} rules at most")
     project_of, summary = cache(op.projects.recorded), ImportSummary()
     kept = [rule for rule in rules if redact(rule.text).strip()]
     prepared = [(rule, project_of(rule.folder or folder), _statement(rule, scope)) for rule in kept]
     authority = Authority.AGENT if by_agent else Authority.SAID
     with op.transaction(searches=True):
+        siblings = _Siblings()
+        # Those that an earlier import of the file stored, wherever in it they stand.
+        for _, project, statement in prepared:
+            for record in op.db.records.same_text(statement.text, _key(project, statement)):
+                siblings.add(record.id, record.project)
         for rule, project, statement in prepared:
-            key = project.key if statement.scope is Scope.PROJECT else None
-            session = f"import into {key}"
-            if status := _reason_to_skip(op, statement.text, key, session):
+            key = _key(project, statement)
+            session = " ".join([f"import into {key}", *statement.paths])
+            if status := _reason_to_skip(op, statement, key, session):
                 summary.count(status)
                 continue
             # Each has its own time, which keeps the order of the file.
             now = op.clock()
             change = op.new_change(source, at=min(rule.at or now, now), number=summary.change)
             summary.change = change.begin()
-            outcome = save(op._replace(project=project, change=change), SaveRequest(statement, authority, late=True))
+            author = Author.AGENT if by_agent and key and statement.kind in FACT_KINDS else Author.USER
+            request = SaveRequest(statement, authority, late=True, siblings=siblings.of(key), author=author)
+            outcome = save(op._replace(project=project, change=change), request)
+            siblings.add(outcome.memory.id, outcome.memory.project)
             op.db.fingerprints.mark_seen(session, statement.text, change.at, change=change.number, lasting=True)
-            summary.count(ImportStatus.KNOWN if outcome.action is Action.REINFORCED else ImportStatus.NEW, key)
+            summary.count(
+                ImportStatus.KNOWN if outcome.action is Action.REINFORCED else ImportStatus.NEW, outcome.memory.project
+            )
             summary.replaced += [memory.text for memory in outcome.replaced]
     return summary
 
 
-def _reason_to_skip(op: Operation, text: str, project: str | None, session: str) -> ImportStatus | None:
-    if project and op.db.pauses.is_paused(project):
+def _key(project: Project, statement: Statement) -> str | None:
+    return project.key if statement.scope is Scope.PROJECT else None
+
+
+def _reason_to_skip(op: Operation, statement: Statement, project: str | None, session: str) -> ImportStatus | None:
+    text = statement.text
+    if op.projects.paused_by(project_with_key(project)):
         return ImportStatus.PAUSED
-    if any(record.is_active for record in op.db.records.same_text(text, project)):
+    if any(
+        record.is_active and cover(record.paths, statement.paths) for record in op.db.records.same_text(text, project)
+    ):
         return ImportStatus.KNOWN
     if was_forgotten(op, text, project):
         return ImportStatus.FORGOTTEN
@@ -64,4 +95,7 @@ def _statement(rule: Rule, scope: Scope | None) -> Statement:
         statement = requested_statement(as_text("rule", rule.text), rule.kind)
     except InputError as error:
         raise bad_line(rule.path, rule.line, error) from None
-    return replace(statement, scope=scope or rule.scope or Scope.PROJECT, explicit=False)
+    # An export's heading does not say whether anyone chose to make its items global.
+    reach = None if scope is None and rule.scope is Scope.GLOBAL else Reach.GIVEN
+    scope = scope or rule.scope or Scope.PROJECT
+    return replace(statement, scope=scope, explicit=False, reach=reach, paths=rule.paths, until=rule.until)

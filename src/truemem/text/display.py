@@ -3,6 +3,8 @@
 import re
 from datetime import datetime
 
+from truemem.models import Memory, Record, Statement
+
 # Control characters, and the marks that reorder text on screen.
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # A "<" stays only where it cannot begin a tag: a comment, an autolink, an arrow or a comparison.
@@ -31,6 +33,18 @@ def count(number: int, one: str, many: str = "") -> str:
 def flags(*, pinned: bool, stale: bool = False) -> list[str]:
     """The words for the marks that a memory or a note has."""
     return [word for word, is_set in (("pinned", pinned), ("stale?", stale)) if is_set]
+
+
+def limits(memory: Memory | Record | Statement) -> list[str]:
+    """The words for a memory's paths, commands and last day."""
+    paths = [f"for {' and '.join(memory.paths)}"] if memory.paths else []
+    if memory.commands:
+        paths.append(f"at {' and '.join(memory.commands)}")
+    return [*paths, f"until {memory.until}"] if memory.until else paths
+
+
+def scope_words(memory: Memory | Record) -> str:
+    return "all projects" if memory.project is None else "this project"
 
 
 def when(moment: datetime) -> str:

@@ -1,4 +1,4 @@
-"""Text to search terms, in any of the fifteen languages and in identifiers.
+"""Text to search terms, in any of the fifteen languages, in some other scripts, and in identifiers.
 
 A word's terms depend on that word alone, never on a guess at the text's language, so a two-word query and a long
 memory agree. Each script has one stemmer. The index matches other endings by spelling.
@@ -7,6 +7,7 @@ memory agree. Each script has one stemmer. The index matches other endings by sp
 import re
 import threading
 import unicodedata
+import zlib
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from os.path import commonprefix
@@ -25,15 +26,45 @@ _HANGUL = "\uac00-\ud7a3"
 _ARABIC = "\u0621-\u064a\u0671-\u06d3"
 # `\w` leaves out the vowel signs of Indian scripts.
 _INDIC = "\u0900-\u0963\u0971-\u0dff"
-_RUNS = (
-    rf"([{_HAN}]+)|([{_KATAKANA}]+)|([{_HIRAGANA}]+)|([{_HANGUL}]+)"
-    rf"|([{_INDIC}]+|[{_ARABIC}]+|(?:[^\W{_HAN}{_KATAKANA}{_HIRAGANA}{_HANGUL}{_INDIC}{_ARABIC}]|['+#])+)"
+_HEBREW = "\u05d0-\u05ea"
+_NIQQUD = "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7"
+# Thai, Lao, Burmese and Khmer, without their digits and punctuation.
+_UNSPACED = (
+    "\u0e01-\u0e2e\u0e30-\u0e3a\u0e40-\u0e45\u0e47-\u0e4e\u0e81-\u0eae\u0eb0-\u0ec4\u0ec8-\u0ece"
+    "\u1000-\u103f\u1780-\u17d3"
 )
-_ACCENTS = "(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+|[\u064b-\u065f\u0640\u0670\u093c\u00ad\u200c\u200d]"
+_RUNS = (
+    rf"([{_HAN}]+)|([{_KATAKANA}]+)|([{_HIRAGANA}]+)|([{_HANGUL}]+)|([{_UNSPACED}]+)|([{_HEBREW}]+)"
+    rf"|([{_INDIC}]+|[{_ARABIC}]+"
+    rf"|(?:[^\W{_HAN}{_KATAKANA}{_HIRAGANA}{_HANGUL}{_UNSPACED}{_HEBREW}{_INDIC}{_ARABIC}]|['+#])+)"
+)
+_ACCENTS = f"(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+|[{_NIQQUD}\u064b-\u065f\u0640\u0670\u093c\u00ad\u200c\u200d]"
 _PLAIN_LETTERS = str.maketrans("ıłŁøØđĐёЁ’ىँ٠١٢٣٤٥٦٧٨٩०१२३४५६७८९", "ilLoOdDеЕ'يं01234567890123456789")
 _KOREAN_ENDING = (
     "(?:(?<=..)(?:에서는|에서|에게|에는|으로|부터|까지|보다|처럼|입니다|이다|이야|[이가의에로와과도만]"
     "|합니다|했습니다|하세요|해주세요|해줘|해요|했어요?|했다|한다|하[다고는지기면]|해[서야]?|됩니다|된다)|(?<=.)[을를은는])$"
+)
+# What no word begins with in those scripts: vowels that follow their consonant, and marks.
+_CLINGING = "\u0e30-\u0e3a\u0e45\u0e47-\u0e4e\u0eb0-\u0ebd\u0ec8-\u0ece\u102b-\u103e\u17b4-\u17d3"
+# A consonant with its vowels and marks, and with any consonant that is stacked under it. No word ends inside one.
+_CLUSTER = f"[\u0e40-\u0e44\u0ec0-\u0ec4]?.(?:[\u1039\u17d2].|[{_CLINGING}]){{0,8}}"
+# Thai and Lao grammar and politeness, which are cut out of running text, but not from the nouns that end in them.
+_UNSPACED_STOP_WORDS = (
+    "(?:(?<!บริ|ราย|จัด)การ|(?<!ข้อ)ความ|(?<!พื้น)(?<!แผน)ที่|และ|หรือ|ของ|ได้|ให้|ไม่|เป็น|ต้อง|แล้ว|ด้วย|จาก|กับ"
+    "|ก่อน|อย่าง|อะไร|ช่วย|หน่อย|ขอบคุณ|ครับ|ค่ะ|นี้|นั้น"
+    f"|ການ|ຄວາມ|ທີ່|ແລະ|ຂອງ|ໄດ້|ໃຫ້|ບໍ່|ເປັນ|ຕ້ອງ|ແລ້ວ|ຈາກ|ກັບ|ຂອບໃຈ|ນີ້)(?![{_CLINGING}])"
+)
+_SHORT_PIECE, _LONG_PIECE = 2, 5
+_PRIVATE_USE = range(0xF0000, 0x10FFFE)
+_HEBREW_PREFIXES = frozenset(
+    f"{conjunction}{relative}{preposition}{article}"
+    for conjunction in ("", "ו")
+    for relative in ("", "ש", "כש", "מש", "לכש")
+    for preposition in ("", "ב", "ל", "כ", "מ")
+    for article in ("", "ה")
+)
+_HEBREW_STOP_WORDS = frozenset(
+    "או אבל אז איך אין אל אם אנחנו אני את אתה בבקשה גם הוא היא הם זאת זה יש כי כל כן לא לי מה עם על רק של תודה".split()  # noqa: SIM905
 )
 
 _WORD = re.compile(r"[^\s!-\"$-&(-*,-/:-@\[-^`{-~'+#\x00-\x1f\x7f]+(?:'[A-Za-z]+|\+\+(?!\w)|(?<=\b[CcFf])#)?")
@@ -46,7 +77,7 @@ _stemming = threading.Lock()
 #: A shorter stem, such as "run" for "running", is inside too many other words.
 _SHORTEST_STEM = 4
 _MAX_FRAGMENTS = 20
-_MARKS = re.compile("[\u0300-\u036f\u064b-\u065f]")
+_MARKS = re.compile(f"[\u0300-\u036f{_NIQQUD}\u064b-\u065f]")
 
 
 def terms(text: str) -> list[str]:
@@ -79,7 +110,7 @@ def _chunk_terms(chunk: str) -> Iterator[str]:
         for word in _WORD.findall(chunk):
             yield from _word_terms(word)
         return
-    for han, katakana, hiragana, hangul, other in re.findall(_RUNS, _fold(chunk)):
+    for han, katakana, hiragana, hangul, unspaced, hebrew, other in re.findall(_RUNS, _fold(chunk)):
         if han:
             for run in _han_stop_words().split(han):
                 yield from _grams(run, 2)
@@ -87,9 +118,11 @@ def _chunk_terms(chunk: str) -> Iterator[str]:
             # Katakana spells sounds, so two characters say too little.
             yield from _grams(katakana.rstrip("ー"), 3)
         elif hangul:
-            root = hangul if hangul in _stop_words() else re.sub(_KOREAN_ENDING, "", hangul)
-            if root not in _stop_words():
-                yield from _grams(root, 2)
+            yield from _korean_terms(hangul)
+        elif unspaced:
+            yield from _unspaced_terms(unspaced)
+        elif hebrew:
+            yield from _hebrew_terms(hebrew[:MAX_TERM_CHARS])
         elif not hiragana:
             for word in _WORD.findall(other):
                 yield from _word_terms(word)
@@ -118,6 +151,44 @@ def _word_terms(word: str) -> Iterator[str]:
             yield _search_stem(lower)
 
 
+def _korean_terms(word: str) -> list[str]:
+    root = word if word in _stop_words() else re.sub(_KOREAN_ENDING, "", word)
+    return [] if root in _stop_words() else _grams(root, 2)
+
+
+def _unspaced_terms(text: str) -> Iterator[str]:
+    """From each place where a word could begin, a short piece that finds short words and a long one that tells more."""
+    for run in re.split(_UNSPACED_STOP_WORDS, text):
+        clusters = re.findall(_CLUSTER, run)
+        for start in range(len(clusters)):
+            piece = ""
+            for cluster in clusters[start : start + _LONG_PIECE]:
+                was_too_short, piece = len(piece) < _SHORT_PIECE, piece + cluster
+                if len(piece) >= _LONG_PIECE:
+                    yield piece
+                    break
+                if was_too_short and len(piece) >= _SHORT_PIECE:
+                    yield _weak_term(piece)
+
+
+def _hebrew_terms(word: str) -> Iterator[str]:
+    """The word, and what is left without each possible prefix. Spelling cannot tell a prefix from a first letter."""
+    if word in _HEBREW_STOP_WORDS:
+        return
+    for cut in range(len(word) - 1):
+        rest = word[cut:]
+        if word[:cut] in _HEBREW_PREFIXES and rest not in _HEBREW_STOP_WORDS:
+            yield rest if len(rest) > _SHORT_PIECE else _weak_term(rest)
+
+
+def _weak_term(piece: str) -> str:
+    """One character that stands for a piece which unrelated texts share by chance.
+
+    Search takes a term of one character for an everyday word: it can be found, but proves little.
+    """
+    return chr(_PRIVATE_USE[zlib.crc32(piece.encode()) % len(_PRIVATE_USE)])
+
+
 def _grams(run: str, size: int) -> list[str]:
     return [run] if 0 < len(run) < size else [run[start : start + size] for start in range(len(run) - size + 1)]
 
@@ -133,6 +204,7 @@ def stem(word: str) -> str:
     return _stem_in(_language_of(word) or "english", word)
 
 
+@lru_cache(maxsize=16384)
 def _search_stem(word: str) -> str:
     language = "english" if word.isascii() else _language_of(word)
     if language is None:

@@ -1,6 +1,6 @@
 """Times as text, in the store and in other programs' files."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
 EPOCH = datetime.fromtimestamp(0, UTC)
@@ -23,6 +23,23 @@ def parse_time(value: Any, fallback: datetime = EPOCH) -> datetime:
         return datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC)
     except (ValueError, OverflowError, OSError):
         return fallback
+
+
+def parse_day(value: object) -> date | None:
+    """Read the ISO date that a value begins with, if it does."""
+    try:
+        return date.fromisoformat(value[:10]) if isinstance(value, str) else None
+    except ValueError:
+        return None
+
+
+def local_day(moment: datetime, now: datetime | None = None) -> date:
+    """The user's date at that moment: in the zone of the clock that gave `now`, or the machine's if that is UTC."""
+    zone = (now or moment).tzinfo
+    try:
+        return moment.astimezone(None if zone == UTC else zone).date()
+    except (OverflowError, OSError, ValueError):
+        return moment.date()
 
 
 def to_milliseconds(moment: datetime) -> datetime:

@@ -18,7 +18,7 @@ _TIMEOUT = 2
 @project_option
 @all_option
 def browse(project: Path, everywhere: bool) -> None:
-    """Search, read and correct memories, candidates and notes, full screen. Press ? there for the keys.
+    """Search, read and correct memories, candidates, notes and past conversations, full screen. Press ? for the keys.
 
     \b
     Examples:

@@ -13,7 +13,8 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 
 from truemem.cli.browse.backend import Actions, Backend, quoted, verbs_for
-from truemem.cli.browse.dialogs import ChoiceDialog, Editor, Help
+from truemem.cli.browse.conversations import ConversationRow
+from truemem.cli.browse.dialogs import ChoiceDialog, Editor, Help, LimitsEditor
 from truemem.cli.browse.keys import BINDINGS, typed_into
 from truemem.cli.browse.panes import Panes
 from truemem.cli.browse.theme import THEME
@@ -35,7 +36,7 @@ class Controls(Panes):
 
     def __init__(self, backend: Backend, *, everywhere: bool) -> None:
         super().__init__(backend, everywhere=everywhere)
-        self._actions = Actions(backend.engine)
+        self._actions = Actions(backend.engine, backend.folder)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "act":
@@ -51,9 +52,13 @@ class Controls(Panes):
 
     async def action_move(self, direction: int, unit: str) -> None:
         zoomed = self.has_class(_ZOOMED)
+        in_turns = zoomed and self.view.tab is Tab.CONVERSATIONS
         pane = self.details if zoomed else self.rows
-        rows = direction * {"row": 1, "page": max(1, pane.size.height - 1), "all": 10**9}[unit]
-        if zoomed:
+        height = self.conversation.page if in_turns else pane.size.height
+        rows = direction * {"row": 1, "page": max(1, height - 1), "all": 10**9}[unit]
+        if in_turns:
+            await self.conversation.move(rows)
+        elif zoomed:
             self.details.scroll_relative(y=rows, animate=False)
         else:
             self.rows.select(self.rows.cursor + rows)
@@ -93,22 +98,29 @@ class Controls(Panes):
         projects: list[str] = []
         with suppress(TrueMemError):  # The list shows the same fault.
             projects = await self.backend.call(self.backend.projects) if name == "project" else []
+            if self.view.tab is Tab.CONVERSATIONS:
+                projects += await self.backend.call(self.backend.archive.projects)
         labels, options = zip(*self.view.options(name, projects), strict=True)
 
         async def choose(number: int) -> None:
             self.change_view(replace(self.view, chosen=options[number]))
             await self.catch_up()
 
-        await self.app.push_screen(ChoiceDialog(name.title(), labels, choose, options.index(self.view.chosen)))
+        current = options.index(self.view.shown) if self.view.shown in options else 0
+        await self.app.push_screen(ChoiceDialog(name.title(), labels, choose, current))
 
     async def action_act(self, verb: str) -> None:
         item, actions = self.rows.item, self._actions
-        if item and verb in {"pin", "unpin"}:
+        if isinstance(item, ConversationRow):
+            await self._remove_conversation(item)
+        elif item and verb in {"pin", "unpin"}:
             await self._change(partial(actions.switch_pin, item))
         elif isinstance(item, Note):
             await self._remove(item)
         elif item and verb == "edit":
             await self.app.push_screen(Editor(item, partial(self._save, item)))
+        elif item and verb == "limits":
+            await self.app.push_screen(LimitsEditor(item, partial(self._limit, item)))
         elif item and verb == "scope":
             await self._change(partial(actions.switch_scope, item, self._project_folder()))
         elif item:
@@ -138,12 +150,27 @@ class Controls(Panes):
             question = f"Remove {quoted(note.name)} from the index? Its file stays, but u cannot undo this."
             await self._confirm(question, "Remove it", partial(self._actions.remove, note))
 
-    async def _confirm(self, question: str, yes: str, change: Callable[[], str]) -> None:
+    async def _remove_conversation(self, row: ConversationRow) -> None:
+        excerpt = row.excerpt
+        question = (
+            f"Remove the whole conversation with {quoted(excerpt.text)} ({excerpt.host}, {when(excerpt.at)})"
+            " from the archive for good? This cannot be undone."
+        )
+        await self._confirm(question, "Remove it", partial(self._actions.remove_conversation, row), start_on_no=True)
+
+    async def _confirm(self, question: str, yes: str, change: Callable[[], str], *, start_on_no: bool = False) -> None:
         async def answered(number: int) -> None:
             if number == 0:
                 await self._change(change)
 
-        await self.app.push_screen(ChoiceDialog(question, [yes, "Keep it"], answered))
+        await self.app.push_screen(ChoiceDialog(question, [yes, "Keep it"], answered, int(start_on_no)))
+
+    async def _limit(
+        self, record: Record, paths: list[str] | None, until: str | None, commands: list[str] | None
+    ) -> None:
+        if (paths, until, commands) != (None, None, None):
+            self.message.tell(await self.backend.call(partial(self._actions.limit, record, paths, until, commands)))
+            await self.reload()
 
     async def _save(self, record: Record, text: str | None, kind: Kind | None) -> None:
         if text is not None or kind is not None:

@@ -12,15 +12,16 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from truemem.cli.browse.conversations import ArchiveQueries, ConversationRow
 from truemem.engine import Engine
 from truemem.errors import InputError, PausedError, StoreError
 from truemem.memories.history import MemoryDetails
-from truemem.models import Action, Event, EventAction, Filters, Kind, Record, Scope, Status
+from truemem.models import Action, Author, Event, EventAction, Filters, Kind, Record, Scope, Status
 from truemem.notes import Note
-from truemem.text.display import shortened
+from truemem.text.display import limits, shortened
 from truemem.text.terms import folded, fragments
 
-Item = Record | Note
+Item = Record | Note | ConversationRow
 _Result = TypeVar("_Result")
 #: Rows are read this many at a time.
 PAGE = 100
@@ -30,11 +31,16 @@ _BOOKKEEPING = {EventAction.CONTESTED, EventAction.SETTLED, EventAction.OVERRIDE
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    """Every row's key (a memory's id or a note's file), and the rows round the one to select."""
+    """Every row's key (a memory's id, a note's file or a conversation's key), and the rows round the one to select."""
 
     keys: Sequence[str]
     items: Mapping[str, Item]
     selected: int = 0
+    title: str = ""
+    #: There are more than it lists.
+    has_more: bool = False
+    #: Why it is empty, where the filters do not explain that.
+    obstacle: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,12 +56,14 @@ class StoreState:
     version: int
     notes: Sequence[Note]
     warnings: Sequence[str]
+    archive_version: int | None = None
 
 
 class Backend:
     def __init__(self, engine: Engine, folder: Path) -> None:
         self.engine = engine
         self.folder = folder
+        self.archive = ArchiveQueries(engine, folder)
         self._thread = ThreadPoolExecutor(1, "browse")
 
     async def call(self, work: Callable[[], _Result]) -> _Result:
@@ -80,32 +88,41 @@ class Backend:
         return [here, *self.engine.project_keys()] if here else []
 
     def memories(self, filters: Filters, key: str | None, row: int) -> Listing:
-        ids = self.engine.ids(filters)
+        ids = self.engine.ids(filters, project=self.folder)
         selected = _position(ids, key, row)
-        return Listing(ids, self.engine.get_many(ids[max(0, selected - PAGE) : selected + PAGE]), selected)
+        return Listing(ids, self.records(ids[max(0, selected - PAGE) : selected + PAGE]), selected)
+
+    def records(self, ids: Sequence[str]) -> dict[str, Record]:
+        return self.engine.get_many(ids, project=self.folder)
 
     def notes(self, query: str, key: str | None, row: int) -> Listing:
         """The notes that have each word: part of one will do in the name or summary, and a whole one in the body."""
-        found = self.engine.notes.list()
+        found = self.engine.notes.list(project=self.folder)
         for word in fragments(query):
-            in_body = {note.file for note in self.engine.notes.search(word)} if found else set()
+            in_body = {note.file for note in self.engine.notes.search(word, project=self.folder)} if found else set()
             found = [note for note in found if note.file in in_body or word in folded(f"{note.name} {note.summary}")]
         notes = {note.file: note for note in sorted(found, key=lambda note: not note.pinned)}
         return Listing(list(notes), notes, _position(list(notes), key, row))
+
+    def conversations(self, filters: Filters, key: str | None, row: int) -> Listing:
+        found = self.archive.search(filters)
+        rows = {each.key: each for each in found.rows}
+        return Listing(list(rows), rows, _position(list(rows), key, row), found.title, found.has_more, found.obstacle)
 
     def waiting(self, filters: Filters) -> int:
         """How many candidates the chosen projects have."""
         return len(self.engine.ids(replace(filters, query="", kind=None, statuses=(Status.CANDIDATE,))))
 
-    def detail(self, item: Item) -> MemoryDetails | NoteDetail:
+    def detail(self, item: Record | Note) -> MemoryDetails | NoteDetail:
         if isinstance(item, Note):
-            return NoteDetail(item, self.engine.notebook.open(item.file)[1])
+            return NoteDetail(item, self.engine.notebook_in(self.folder).open(item.file)[1])
         return self.engine.details(item.id, project=self.folder)
 
-    def state(self, *, with_notes: bool) -> StoreState:
+    def state(self, *, with_notes: bool, with_archive: bool) -> StoreState:
         paused = self.engine.paused(self.folder)
-        notes = self.engine.notes.list() if with_notes and not self.engine.paused() else []
-        return StoreState(self.engine.data_version(), notes, [*filter(None, [paused]), *self.engine.config.problems])
+        notes = self.engine.notes.list(project=self.folder) if with_notes and not self.engine.paused() else []
+        warnings = [*filter(None, [paused]), *self.engine.config.problems]
+        return StoreState(self.engine.data_version(), notes, warnings, self.archive.version() if with_archive else None)
 
 
 def _position(keys: list[str], key: str | None, row: int) -> int:
@@ -115,13 +132,15 @@ def _position(keys: list[str], key: str | None, row: int) -> int:
 
 def verbs_for(item: Item | None) -> set[str]:
     """What can be done to a row."""
-    if item is None:
+    if item is None or (isinstance(item, Record) and item.author is Author.TEAM):
         return set()
+    if isinstance(item, ConversationRow):
+        return {"remove"}
     pin = "unpin" if item.pinned else "pin"
     if isinstance(item, Note):
         return {pin, "remove"}
     by_status = {Status.ACTIVE: {pin, "forget"}, Status.CANDIDATE: {"accept", "reject"}}
-    return {"edit", "scope"} | by_status.get(item.status, {"restore"})
+    return {"edit", "limits", "scope"} | by_status.get(item.status, {"restore"})
 
 
 def quoted(text: str) -> str:
@@ -131,8 +150,8 @@ def quoted(text: str) -> str:
 class Actions:
     """Makes the changes, and keeps the way back. It blocks, so it is called through the Backend."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, folder: Path) -> None:
+        self._engine, self._folder = engine, folder
         self._undoings: list[Callable[[], str]] = []
         self._undone: str | None = None
 
@@ -159,6 +178,10 @@ class Actions:
     def edit(self, record: Record, text: str | None, kind: Kind | None) -> str:
         return f"Saved {quoted(self._undoable(self._engine.edit(record.id, text=text, kind=kind)).text)}"
 
+    def limit(self, record: Record, paths: list[str] | None, until: str | None, commands: list[str] | None) -> str:
+        changed = self._undoable(self._engine.edit(record.id, paths=paths, until=until, commands=commands))
+        return f"{quoted(record.text)} now holds {', '.join(limits(changed)) or 'without limits'}"
+
     def switch_scope(self, record: Record, project: Path) -> str:
         """Move a global memory to `project`, or make a project's global."""
         scope = Scope.GLOBAL if record.project else Scope.PROJECT
@@ -166,7 +189,7 @@ class Actions:
         place = f"{Path(moved.project).name} only" if moved.project else "all projects"
         return f"{quoted(record.text)} now applies to {place}"
 
-    def switch_pin(self, item: Item) -> str:
+    def switch_pin(self, item: Record | Note) -> str:
         if isinstance(item, Note):
             report = self._pin_note(item, not item.pinned)
             self._undoings.append(partial(self._pin_note, item, item.pinned))
@@ -178,9 +201,17 @@ class Actions:
         def refuse() -> str:
             raise InputError(f"a note's removal cannot be undone; to list {note.file} again, write to its topic")
 
-        self._engine.notes.remove(note.file)
+        self._engine.notes.remove(note.file, project=self._folder)
         self._undoings.append(refuse)
         return f"Removed {quoted(note.name)} from the index · {note.file} stays on disk"
+
+    def remove_conversation(self, row: ConversationRow) -> str:
+        def refuse() -> str:
+            raise InputError("a conversation's removal cannot be undone")
+
+        self._engine.forget_conversation(row.excerpt.session)
+        self._undoings.append(refuse)
+        return f"Removed the conversation {quoted(row.excerpt.text)} for good"
 
     def undo(self) -> str:
         """Undo the last change made here, never one that an agent has made since."""
@@ -210,7 +241,7 @@ class Actions:
         return f"Undid: {shown[0].action} {quoted(shown[0].text)}{more}"
 
     def _pin_note(self, note: Note, pinned: bool) -> str:
-        self._engine.notes.pin(note.file, pinned)
+        self._engine.notes.pin(note.file, pinned, project=self._folder)
         return f"{'Pinned' if pinned else 'Unpinned'} {quoted(note.name)}"
 
     def _undoable(self, result: _Result) -> _Result:

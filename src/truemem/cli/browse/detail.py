@@ -9,10 +9,11 @@ from rich.text import Text
 
 from truemem.cli.browse.backend import NoteDetail
 from truemem.cli.browse.theme import ACCENT, BAD, FAINT, KIND_COLOURS, MUTED, WARNING, project_name
-from truemem.cli.display import event_source
+from truemem.cli.display import event_source, scope_reason
 from truemem.memories.history import MemoryDetails
 from truemem.memories.strength import WEIGHTS, Curve, Features
-from truemem.models import Status, Store
+from truemem.models import Author, Scope, Status, Store
+from truemem.team import TEAM_FILE
 from truemem.text.display import count, flags, one_line, safe, when
 
 _MOST_CHARS = 20_000
@@ -34,6 +35,8 @@ def _note(detail: NoteDetail) -> Iterator[RenderableType]:
     note = detail.note
     yield Text(one_line(note.name), "bold")
     traits = [note.file, (note.date or "")[:10], *flags(pinned=note.pinned)]
+    if note.scope is Scope.PROJECT:
+        traits.append("this project only")
     if note.stale:
         traits.append("may be stale")
     yield Text(one_line(" · ".join(filter(None, traits))), MUTED)
@@ -47,6 +50,8 @@ def _memory(details: MemoryDetails) -> Iterator[RenderableType]:
     traits = [project_name(record.project), _STORES[record.store], record.status, *flags(pinned=record.pinned)]
     yield Text.assemble((record.kind, KIND_COLOURS[record.kind]), (f" · {' · '.join(traits)}\n", MUTED))
     yield _columns(_facts(details))
+    if record.author is Author.TEAM:
+        return
     yield _heading("Strength", f"{record.strength:.2f}")
     yield FeatureBars(details.features)
     if details.curve:
@@ -71,9 +76,20 @@ def _facts(details: MemoryDetails) -> Iterator[tuple[Text, str]]:
     facts += [("sets aside", rule.text) for rule in details.overrides]
     if record.project:
         facts.append(("project", record.project))
-    facts.append(("use", f"said {count(record.times_said, 'time')}, recalled {count(record.times_recalled, 'time')}"))
-    if origin is None:
-        facts.append(("said", when(record.created_at)))
+    if record.reach:
+        facts.append(("scope", scope_reason(record)))
+    facts += [("paths", glob) for glob in record.paths]
+    facts += [("commands", pattern) for pattern in record.commands]
+    if record.until:
+        facts.append(("until", str(record.until)))
+    if record.author is Author.TEAM:
+        facts.append(("team", f"to change it, edit {TEAM_FILE} or run: truemem unshare {record.short_id}"))
+    else:
+        facts.append(
+            ("use", f"said {count(record.times_said, 'time')}, recalled {count(record.times_recalled, 'time')}")
+        )
+        if origin is None:
+            facts.append(("said", when(record.created_at)))
     yield from ((Text(label, MUTED), fact) for label, fact in facts)
 
 

@@ -1,4 +1,4 @@
-"""The small windows: a list to choose from, the editor, and the help."""
+"""The small windows: a list to choose from, the editors, and the help."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import ClassVar
@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
-from textual.widgets import OptionList, Static, TextArea
+from textual.widgets import Input, OptionList, Static, TextArea
 
 from truemem.cli.browse.keys import HELP, typed_into
 from truemem.cli.browse.theme import ACCENT, BAD, KIND_COLOURS, MUTED
@@ -109,6 +109,61 @@ class Editor(ModalScreen[None]):
             self._problem.update(Text(one_line(f"Error: {error}"), BAD))
         else:
             self.dismiss()
+
+
+class LimitsEditor(ModalScreen[None]):
+    """Edits a memory's paths, last day and commands, and gives `save` what changed."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss", priority=True),
+        Binding("enter", "save", priority=True),
+        Binding("tab,shift+tab,up,down", "switch", priority=True),
+    ]
+
+    def __init__(
+        self, record: Record, save: Callable[[list[str] | None, str | None, list[str] | None], Awaitable[None]]
+    ) -> None:
+        super().__init__()
+        self._save, self._first = (
+            save,
+            (safe("; ".join(record.paths)), str(record.until or ""), safe("; ".join(record.commands))),
+        )
+        self._paths = Input(self._first[0], "every file, or such as src/api/**; *.sql", compact=True)
+        self._until = Input(self._first[1], "no end, or such as 2027-03-05, friday, in 2 weeks", compact=True)
+        self._commands = Input(self._first[2], "none, or such as git push --force*; npm publish", compact=True)
+        self._problem = Static()
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog wide") as dialog:
+            dialog.border_title = "Limits"
+            dialog.border_subtitle = "Enter saves · Tab changes the field · Esc cancels"
+            yield Static(Text("Paths, from the project's root", MUTED))
+            yield self._paths
+            yield Static(Text("Last day", MUTED))
+            yield self._until
+            yield Static(Text("Shell commands at which the agent is reminded", MUTED))
+            yield self._commands
+            yield self._problem
+
+    async def action_switch(self) -> None:
+        await typed_into(self.focused or self._paths)
+        following = {self._paths: self._until, self._until: self._commands}
+        self.set_focus(following.get(self.focused, self._paths) if isinstance(self.focused, Input) else self._paths)
+
+    async def action_save(self) -> None:
+        await typed_into(self.focused or self._paths)
+        values = (self._paths.value, self._until.value, self._commands.value)
+        paths, until, commands = (None if now == first else now for now, first in zip(values, self._first, strict=True))
+        try:
+            await self._save(_items(paths), until, _items(commands))
+        except TrueMemError as error:
+            self._problem.update(Text(one_line(f"Error: {error}"), BAD))
+        else:
+            self.dismiss()
+
+
+def _items(typed: str | None) -> list[str] | None:
+    return None if typed is None else [item for item in typed.split(";") if item.strip()]
 
 
 class Help(ModalScreen[None]):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
+from rich.cells import cell_len
 from rich.style import Style
 from rich.text import Text
 from textual import events
@@ -12,14 +13,27 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from truemem.cli.browse.backend import PAGE, Item, Listing
-from truemem.cli.browse.theme import ACCENT, DOUBT, KIND_COLOURS, MUTED, PIN, SELECTED, WARNING, project_name
+from truemem.cli.browse.conversations import ConversationRow
+from truemem.cli.browse.theme import (
+    ACCENT,
+    DOUBT,
+    KIND_COLOURS,
+    MUTED,
+    PIN,
+    SELECTED,
+    WARNING,
+    highlighted,
+    project_name,
+)
 from truemem.models import Status
 from truemem.notes import Note
-from truemem.text.display import one_line
+from truemem.text.display import one_line, when
+from truemem.text.highlights import passage
 
 _MOST_KEPT = 50 * PAGE
 _KIND_CELLS = 11
 _LABEL_CELLS = 10
+_HOST_CELLS = 11
 #: In a list narrower than this, the text needs the room of the last column.
 _NARROW = 48
 _MOST_CHARS = 1000
@@ -113,6 +127,8 @@ class ItemList(ScrollView, can_focus=True):
 
 def row(item: Item, width: int, sought: Sequence[str]) -> Text:
     """One line of the list, with the parts of words in `sought` underlined."""
+    if isinstance(item, ConversationRow):
+        return _conversation_row(item, width)
     if isinstance(item, Note):
         doubtful, lead = item.stale, Text()
         words = Text.assemble((_line(item.name), "bold"), "  ", (_line(item.summary), MUTED))
@@ -132,6 +148,20 @@ def row(item: Item, width: int, sought: Sequence[str]) -> Text:
     last.truncate(_LABEL_CELLS, overflow="ellipsis")
     line.truncate(max(1, width - last.cell_len - 2), overflow="ellipsis", pad=True)
     return Text.assemble(line, " ", last, " ")
+
+
+def _conversation_row(item: ConversationRow, width: int) -> Text:
+    """The day, the host, and as much of the excerpt as fits round its matches."""
+    excerpt = item.excerpt
+    day = when(excerpt.at).partition(" ")[0]
+    line = Text.assemble(" ", (day, MUTED), " ", (_line(excerpt.host).ljust(_HOST_CELLS), ACCENT), " ")
+    words = _line(excerpt.text)
+    # Wide characters take two cells each. Three are kept for the margin and the marks at either end.
+    room = (width - line.cell_len - 3) * len(words) // max(1, cell_len(words))
+    line.append_text(highlighted(passage(words, item.terms, max(1, room)), item.terms))
+    line.truncate(max(1, width - 1), overflow="ellipsis")
+    line.pad_right(max(0, width - line.cell_len))
+    return line
 
 
 def _line(text: str) -> str:

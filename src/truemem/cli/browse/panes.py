@@ -13,14 +13,17 @@ from textual.timer import Timer
 from textual.widgets import Footer, Input, Static
 
 from truemem.cli.browse.backend import Backend, Item, Listing, StoreState, verbs_for
+from truemem.cli.browse.conversations import ConversationRow
 from truemem.cli.browse.detail import describe
 from truemem.cli.browse.item_list import ItemList
 from truemem.cli.browse.theme import ACCENT, BAD, MUTED
+from truemem.cli.browse.transcript import ConversationPane
 from truemem.cli.browse.view import FILTERS, Tab, View
 from truemem.errors import TrueMemError
 from truemem.models import Filters, Record
 from truemem.text.display import one_line, safe
 from truemem.text.terms import fragments
+from truemem.turns import Excerpt
 
 _MESSAGE_SECONDS = 8
 _POLL_SECONDS = 2
@@ -99,11 +102,13 @@ class Panes(Screen[None]):
         self.search = Input(placeholder="/ to search", restrict=_QUERY, compact=True, select_on_focus=False)
         self.message = MessageLine()
         self.details = VerticalScroll(id="details", can_focus=False)
+        self.conversation = ConversationPane(self._read_turns)
         self._description, self._empty = Static(id="description"), Static(id="empty")
         self._list_frame = Container(self.rows, self._empty, id="list")
         self._project_unknown = not everywhere
         self._state: StoreState | None = None
         self._waiting = 0
+        self._has_more = False
         self._verbs: set[str] = set()
         #: The view whose rows are in the list.
         self._listed: View | None = None
@@ -118,6 +123,7 @@ class Panes(Screen[None]):
             yield self._list_frame
             with self.details:
                 yield self._description
+            yield self.conversation
         yield self.message
         yield Footer(show_command_palette=False)
 
@@ -145,8 +151,11 @@ class Panes(Screen[None]):
     async def _list(self, key: str | None) -> None:
         backend, problem = self.backend, ""
         try:
-            here = await backend.call(backend.here) if self._project_unknown else None
+            needs_here = self._project_unknown or (self.view.tab is Tab.CONVERSATIONS and self.view.here is None)
+            here = await backend.call(backend.here) if needs_here else None
             if here:
+                self.view = replace(self.view, here=here)
+            if here and self._project_unknown:
                 self._project_unknown = False
                 self.view = replace(self.view, chosen=replace(self.view.chosen, project=here))
             view, listing = await self._read_listing(key)
@@ -154,10 +163,12 @@ class Panes(Screen[None]):
         except TrueMemError as error:
             view, listing, problem = self.view, Listing([], {}), f"Error: {error}"
             self._state = None  # So that it is tried again.
-        self._listed, self._described = view, None
+        self._listed, self._described, self._has_more = view, None, listing.has_more
         self.rows.show(listing, fragments(view.chosen.query))
         self.set_class(not listing.keys, "-empty")
-        self._empty.update(Text(safe(problem), BAD) if problem else Text(safe(view.why_empty())))
+        self.set_class(view.tab is Tab.CONVERSATIONS, "-conversations")
+        self._list_frame.border_title = Text(listing.title) if listing.title else None
+        self._empty.update(Text(safe(problem), BAD) if problem else Text(safe(listing.obstacle or view.why_empty())))
         self._show_bars()
 
     async def _read_listing(self, key: str | None) -> tuple[View, Listing]:
@@ -165,6 +176,8 @@ class Panes(Screen[None]):
         wanted, row = (key or before, self.rows.cursor) if view == self._listed else (None, 0)
         if view.tab is Tab.NOTES:
             listing = await backend.call(partial(backend.notes, view.chosen.query, wanted, row))
+        elif view.tab is Tab.CONVERSATIONS:
+            listing = await backend.call(partial(backend.conversations, view.filters, wanted, row))
         else:
             listing = await backend.call(partial(backend.memories, view.filters, wanted, row))
         now = self.rows.key
@@ -175,11 +188,14 @@ class Panes(Screen[None]):
 
     async def _read_page(self, ids: Sequence[str]) -> Mapping[str, Item]:
         try:
-            return await self.backend.call(partial(self.backend.engine.get_many, ids))
+            return await self.backend.call(partial(self.backend.records, ids))
         except TrueMemError as error:
             self.message.fail(str(error))
             self._state = None
             return {}
+
+    async def _read_turns(self, row: ConversationRow, around: int) -> list[Excerpt]:
+        return await self.backend.call(partial(self.backend.archive.turns, row, around))
 
     async def _follow_store(self) -> None:
         while True:
@@ -188,8 +204,10 @@ class Panes(Screen[None]):
 
     async def check_store(self) -> None:
         """Show what agents and other commands have changed, and recover when a fault has been put right."""
+        tab = self.view.tab
+        read = partial(self.backend.state, with_notes=tab is Tab.NOTES, with_archive=tab is Tab.CONVERSATIONS)
         try:
-            state = await self.backend.call(partial(self.backend.state, with_notes=self.view.tab is Tab.NOTES))
+            state = await self.backend.call(read)
         except TrueMemError as error:
             state = StoreState(-1, [], [str(error)])
         if state != self._state:
@@ -206,7 +224,8 @@ class Panes(Screen[None]):
 
     def on_item_list_moved(self) -> None:
         rows = self.rows
-        self._list_frame.border_subtitle = f"{rows.cursor + 1:,} of {len(rows.keys):,}" if rows.keys else ""
+        more = " · there are more; narrow the search" if self._has_more else ""
+        self._list_frame.border_subtitle = f"{rows.cursor + 1:,} of {len(rows.keys):,}{more}" if rows.keys else ""
         # Rebuilding the footer is the slowest part of a move, and is seldom needed.
         verbs = verbs_for(rows.item)
         if verbs != self._verbs:
@@ -217,6 +236,10 @@ class Panes(Screen[None]):
 
     async def _describe(self) -> None:
         item, key = self.rows.item, self.rows.key
+        if isinstance(item, ConversationRow):
+            await self.conversation.show(item)
+            self._described, self._described_key = item, key
+            return
         try:
             detail = await self.backend.call(partial(self.backend.detail, item)) if item else None
             self._description.update(describe(detail) if detail else "")

@@ -13,10 +13,16 @@ class Tab(StrEnum):
     MEMORIES = "Memories"
     CANDIDATES = "Candidates"
     NOTES = "Notes"
+    CONVERSATIONS = "Conversations"
 
 
 #: The filters that each list has.
-FILTERS = {Tab.MEMORIES: ("project", "kind", "status"), Tab.CANDIDATES: ("project", "kind"), Tab.NOTES: ()}
+FILTERS = {
+    Tab.MEMORIES: ("project", "kind", "status"),
+    Tab.CANDIDATES: ("project", "kind"),
+    Tab.NOTES: (),
+    Tab.CONVERSATIONS: ("project",),
+}
 
 _EMPTY = {
     Tab.MEMORIES: "Nothing is remembered here yet.\n\n"
@@ -24,6 +30,7 @@ _EMPTY = {
     Tab.CANDIDATES: "No candidates are waiting.\n\n"
     "When truemem is unsure whether to keep something that you said, it waits here for you to accept or reject.",
     Tab.NOTES: "There are no notes yet.\n\nAsk your agent to write one, or run `truemem notes write`.",
+    Tab.CONVERSATIONS: "The archive has no conversations from this project.",
 }
 
 
@@ -31,14 +38,23 @@ _EMPTY = {
 class View:
     tab: Tab
     chosen: Filters
+    #: The key of the project that the browser was opened in.
+    here: str | None = None
+
+    @property
+    def shown(self) -> Filters:
+        """What is chosen, as this list takes it. No conversation is global, so this project stands in for that."""
+        if self.tab is Tab.CONVERSATIONS and not (self.chosen.project or self.chosen.everywhere):
+            return replace(self.chosen, project=self.here)
+        return self.chosen
 
     @property
     def filters(self) -> Filters:
-        return replace(self.chosen, statuses=(Status.CANDIDATE,)) if self.tab is Tab.CANDIDATES else self.chosen
+        return replace(self.chosen, statuses=(Status.CANDIDATE,)) if self.tab is Tab.CANDIDATES else self.shown
 
     def label(self, name: str) -> str:
         if name == "project":
-            return "all" if self.chosen.everywhere else project_name(self.chosen.project)
+            return "all" if self.chosen.everywhere else project_name(self.shown.project)
         return (self.chosen.kind if name == "kind" else ", ".join(self.chosen.statuses)) or "any"
 
     def options(self, name: str, projects: Sequence[str]) -> list[tuple[str, Filters]]:
@@ -49,12 +65,12 @@ class View:
         if name == "status":
             each = [(status.value, replace(chosen, statuses=(status,))) for status in Status]
             return [("any", replace(chosen, statuses=())), *each]
-        keys = dict.fromkeys(filter(None, [*projects, chosen.project]))
-        return [
-            ("all projects", replace(chosen, project=None, everywhere=True)),
-            ("global memories only", replace(chosen, project=None, everywhere=False)),
-            *((f"{project_name(key)} ({key})", replace(chosen, project=key, everywhere=False)) for key in keys),
-        ]
+        keys = dict.fromkeys(filter(None, [*projects, self.shown.project]))
+        options = [("all projects", replace(chosen, project=None, everywhere=True))]
+        if self.tab is not Tab.CONVERSATIONS:
+            options.append(("global memories only", replace(chosen, project=None, everywhere=False)))
+        options += [(f"{project_name(key)} ({key})", replace(chosen, project=key, everywhere=False)) for key in keys]
+        return options
 
     def why_empty(self) -> str:
         """Say why the list is empty, and what to try next."""
@@ -63,6 +79,7 @@ class View:
         by_status = "status" in names and bool(chosen.statuses)
         by_project = "project" in names and not chosen.everywhere
         hints = {
+            "Only whole words are found.": self.tab is Tab.CONVERSATIONS and bool(chosen.query.strip()),
             "P shows other projects.": by_project,
             "K shows other kinds.": by_kind,
             "S shows other statuses.": by_status,

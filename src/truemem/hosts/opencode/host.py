@@ -1,6 +1,7 @@
 """Setting truemem's plugin up in OpenCode, and checking it. One installation serves versions 1 and 2."""
 
 import json
+import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from truemem.errors import SettingsError, StoreError
 from truemem.files import decode_json, read_settings_text
 from truemem.hosts.base import HistoryReader, HookDialect, InstallReport, finding, greet, own_command
 from truemem.hosts.health import Mark
-from truemem.hosts.opencode import history, settings
+from truemem.hosts.opencode import forwarders, history, settings
 from truemem.hosts.opencode.presence import health, mismatch_advice, running_bridges
 from truemem.hosts.opencode.settings import PROTOCOL, SLASH_NAME, TUI_ENTRY
 from truemem.hosts.settings_files import edit_settings, remove_file, remove_if_empty, revert_settings, write_file
@@ -80,6 +81,14 @@ def plugin_files() -> dict[Path, bytes]:
     }
 
 
+def _forwarder_files() -> dict[Path, bytes]:
+    return forwarders.files(shim_file(), support_folder() / "tui.js")
+
+
+def _all_files() -> dict[Path, bytes]:
+    return plugin_files() | _forwarder_files()
+
+
 def _skill_file() -> Path:
     return support_folder() / "skills" / "memory" / "SKILL.md"
 
@@ -106,19 +115,22 @@ def _manifest() -> dict[str, Any]:
 
 class OpenCode:
     name = "opencode"
-    history: HistoryReader | None = HistoryReader(history.files, history.read)
+    history = HistoryReader(history.files, history.read, history.bookmark_at)
     hooks: HookDialect | None = None
 
     def detected(self) -> bool:
         # Our notes live in OpenCode's config folder, so that folder alone proves nothing.
         configured = any((paths.opencode_config_folder() / name).exists() for name in settings.CONFIG_NAMES)
+        if os.environ.get("OPENCODE_CONFIG_DIR"):
+            return True
         return configured or paths.opencode_data_folder().is_dir() or shutil.which("opencode") is not None
 
     def installed(self) -> bool:
         return shim_file().exists() or manifest_file().exists()
 
     def install(self) -> InstallReport:
-        changes = [f"wrote {path}" for path, data in plugin_files().items() if write_file(path, data)]
+        changes = [f"wrote {path}" for path, data in _all_files().items() if write_file(path, data)]
+        forwarders.record_folders()
         if changes or not health().time_of(Mark.INSTALLED):
             health().clear_faults()
             health().mark(Mark.INSTALLED)
@@ -135,7 +147,10 @@ class OpenCode:
 
     def uninstall(self) -> InstallReport:
         files, config = list(reversed(plugin_files())), paths.opencode_config_folder()
-        changes = [f"removed {path}" for path in files if remove_file(path)]
+        changes = [f"removed {path}" for path in _forwarder_files() if remove_file(path)]
+        for folder in forwarders.folders():
+            remove_if_empty(folder / "plugins" / "truemem", folder / "plugins")
+        changes += [f"removed {path}" for path in files if remove_file(path)]
         warnings = []
         # OpenCode 2 copies tui.json's entries into its own cli.json, under another key.
         lists = dict.fromkeys(settings.tui_settings_files(), "plugin") | {config / "cli.json": "plugins"}
@@ -171,7 +186,10 @@ _failed = partial(finding, OpenCode.name, CheckStatus.FAILED)
 
 
 def _check_files() -> Finding:
-    for path, data in plugin_files().items():
+    for path in _forwarder_files():
+        if not path.exists():
+            return _failed(f"{path} is missing, and OpenCode 2 loads plugins from OPENCODE_CONFIG_DIR", _REINSTALL)
+    for path, data in _all_files().items():
         try:
             current = path.read_bytes() == data
         except OSError as error:

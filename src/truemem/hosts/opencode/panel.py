@@ -1,16 +1,15 @@
 """What the TUI plugin shows: toasts, and the picker's lists."""
 
-from collections.abc import Iterator
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from truemem.engine import Engine
 from truemem.errors import InputError, TrueMemError
+from truemem.hosts.news import change_lines
 from truemem.hosts.opencode.presence import mismatch_advice, running_bridges
-from truemem.models import Event, EventAction, Record, Status
+from truemem.models import Record, Scope, Status
 from truemem.notes.api import note_title
-from truemem.text.display import flags, shortened
+from truemem.text.display import flags, limits, shortened
 from truemem.version import __version__
 
 Json = dict[str, Any]
@@ -19,6 +18,7 @@ _LINE_CHARS = 160
 _MAX_LISTED = 2000
 _VIEWED_LINES = 24
 _LABELS = {"view": "View", "accept": "Accept", "pin": "Pin", "unpin": "Unpin", "forget": "Forget"}
+_NOTES = {Scope.GLOBAL: "Notes", Scope.PROJECT: "Notes of this project"}
 _DONE = {"accept": "Accepted", "pin": "Pinned", "unpin": "Unpinned", "forget": "Forgot"}
 
 
@@ -36,7 +36,7 @@ def news(engine: Engine, project: Path, *, host: str, since: int | None, session
             elif engine.settings.toasts:
                 events = engine.events(project=project, since=since)
                 ours = [event for event in events if event.session == session and event.change <= change]
-                if message := "\n".join(_changes(ours)):
+                if message := "\n".join(change_lines(engine, ours)):
                     toasts += [_toast(message, "success")]
     except TrueMemError as error:
         toasts += [_toast(f"{error}.", "error")]
@@ -46,25 +46,16 @@ def news(engine: Engine, project: Path, *, host: str, since: int | None, session
     return {"change": change, "toasts": toasts}
 
 
-def _changes(events: list[Event]) -> Iterator[str]:
-    for _, group in groupby(reversed(events), key=lambda event: event.change):
-        for event in sorted(group, key=lambda event: event.action == EventAction.SUPERSEDED):
-            if event.action in {EventAction.STORED, EventAction.CONFIRMED}:
-                yield f"Remembered: {_line(event.text)}"
-            elif event.action == EventAction.SUPERSEDED:
-                yield f"Replaced: {_line(event.text)}"
-
-
 def menu(engine: Engine, project: Path) -> Json:
     """This project's memories and candidates, the global ones, and the notes."""
     if reason := engine.paused(project):
         return {"items": [], "empty": reason}
     found = engine.records(project=project, statuses=(Status.ACTIVE, Status.CANDIDATE), limit=_MAX_LISTED)
     items = sorted(map(_memory_item, found), key=lambda item: item["category"], reverse=True)
-    for note in engine.notes.list():
+    for note in engine.notes.list(project=project):
         verbs = ["view", "unpin"] if note.pinned else ["view", "pin", "forget"]
         marks = flags(pinned=note.pinned, stale=note.stale)
-        items.append(_item("note", note.file, f"{note.name}: {note.summary}", "Notes", marks, verbs))
+        items.append(_item("note", note.file, f"{note.name}: {note.summary}", _NOTES[note.scope], marks, verbs))
     cut = f" (the first {_MAX_LISTED:,}; `truemem browse` has them all)" if len(found) == _MAX_LISTED else ""
     empty = 'Nothing is remembered yet. Try saying: "Remember that we deploy on Fridays."'
     return {"title": f"Memories and notes{cut}", "items": items, "empty": empty}
@@ -74,7 +65,7 @@ def _memory_item(record: Record) -> Json:
     if record.status is Status.CANDIDATE:
         return _item("memory", record.id, record.text, "Candidates", [record.kind], ["view", "accept", "forget"])
     verbs = ["view", "unpin" if record.pinned else "pin", "forget"]
-    marks = [*flags(pinned=record.pinned), record.kind]
+    marks = [*flags(pinned=record.pinned), record.kind, *limits(record)]
     return _item("memory", record.id, record.text, f"{record.scope.title()} memories", marks, verbs)
 
 
@@ -89,11 +80,13 @@ def _item(type_: str, id_: str, title: str, category: str, marks: list[str], ver
     }
 
 
-def act(engine: Engine, verb: str, type_: str, id_: str) -> Json:
+def act(engine: Engine, project: Path, verb: str, type_: str, id_: str) -> Json:
     """Do what was picked. The result is a toast, or a title and text to show."""
     if verb not in _LABELS or (type_, verb) == ("note", "accept"):
         raise InputError(f"a {type_} has no action {verb!r}")
-    return _act_on_note(engine, verb, id_) if type_ == "note" else _act_on_memory(engine, verb, engine.find(id_))
+    if type_ == "note":
+        return _act_on_note(engine, project, verb, id_)
+    return _act_on_memory(engine, verb, engine.find(id_))
 
 
 def _act_on_memory(engine: Engine, verb: str, record: Record) -> Json:
@@ -102,7 +95,7 @@ def _act_on_memory(engine: Engine, verb: str, record: Record) -> Json:
             facts = f"Kept since {record.created_at.astimezone():%Y-%m-%d}. Strength {record.strength:.2f}."
             quote = next((event.quote for event in engine.history(record.id) if event.quote), "")
             parts = [record.text, facts, f"From: {quote}" if quote and quote != record.text else ""]
-            title = f"{record.scope.title()} {record.kind}, {record.short_id}"
+            title = _line(", ".join([f"{record.scope.title()} {record.kind}", *limits(record), record.short_id]))
             return {"title": title, "text": "\n\n".join(filter(None, parts))}
         case "accept":
             engine.accept(record.id)
@@ -114,16 +107,16 @@ def _act_on_memory(engine: Engine, verb: str, record: Record) -> Json:
     return {"toast": _toast(f"{_DONE[verb]}: {_line(record.text)}{undo}", "success")}
 
 
-def _act_on_note(engine: Engine, verb: str, file: str) -> Json:
+def _act_on_note(engine: Engine, project: Path, verb: str, file: str) -> Json:
     if verb == "forget":
-        engine.notes.remove(file)
+        engine.notes.remove(file, project=project)
         return {"toast": _toast(f"Removed from the index; {_line(file)} stays on disk.", "success")}
-    note, body = engine.notebook.open(file)
+    note, body = engine.notebook_in(project).open(file)
     if verb == "view":
         lines = [shortened(line, _LINE_CHARS) for line in body.strip().splitlines()]
         more = ["... `truemem notes show` has the rest."] if len(lines) > _VIEWED_LINES else []
         return {"title": _line(note_title(note)), "text": "\n".join([*lines[:_VIEWED_LINES], *more])}
-    engine.notes.pin(file, verb == "pin")
+    engine.notes.pin(file, verb == "pin", project=project)
     return {"toast": _toast(_line(f"{_DONE[verb]}: {note.name}"), "success")}
 
 

@@ -1,5 +1,6 @@
 """The requests that the shim sends to the bridge, and carrying them out. Fields that we do not know are ignored."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -12,12 +13,16 @@ from truemem.context import render
 from truemem.context.conversation import Conversation
 from truemem.engine import Engine
 from truemem.errors import InputError, TrueMemError
+from truemem.hosts.background import IdleWork
 from truemem.hosts.health import Mark
 from truemem.hosts.opencode.presence import Presence, health
 from truemem.hosts.opencode.settings import PROTOCOL, SLASH_NAME
 from truemem.hosts.opencode.typed_text import command_templates, typed_text
 from truemem.hosts.slash import CONSOLIDATE_AFTER_COMPACTION, run_slash
+from truemem.hosts.tool_uses import opencode_tool_uses
 from truemem.hosts.tools import call_tool, needs_approval
+from truemem.models import HostTraits, InstructionFiles
+from truemem.paths import from_variable, opencode_config_folder
 from truemem.text.display import escape
 
 REINSTALL = "run `truemem install opencode` and restart OpenCode"
@@ -27,6 +32,11 @@ _TIMEOUT = 3
 _SAMPLE = "We decided to keep the invoices in one table."
 _RELAY = (
     "The /memory command has been carried out; call no tool for it. If it is the user's last message, show its result:"
+)
+#: OpenCode's tools that read nothing from outside the machine. Any other may, as the web's and MCP servers' do.
+_LOCAL_TOOLS = (
+    "apply_patch bash edit glob grep invalid list ls lsp multiedit patch plan_enter plan_exit question read shell "
+    "skill subagent task todoread todowrite write"
 )
 _SLASH = re.compile(rf"/{SLASH_NAME}(?:\s+(.*))?", re.DOTALL)
 
@@ -80,7 +90,22 @@ class ToolCall(InConversation, tag="tool"):
     approved: bool = False
 
 
-Request = Hello | Probe | Prompt | Standing | Compact | SlashCommand | ToolCall
+class BeforeTool(InConversation, tag="before"):
+    """One of the host's own tools is about to run. `arguments` holds those that name a command or files."""
+
+    name: str
+    arguments: dict[str, str] = {}
+
+
+class CommandRun(InConversation, tag="ran"):
+    command: str
+    status: int | None = None
+    #: What it printed, if it failed.
+    output: str = ""
+
+
+ConversationRequest = Prompt | Standing | Compact | SlashCommand | ToolCall | BeforeTool | CommandRun
+Request = Hello | Probe | ConversationRequest
 
 
 def parse_request(fields: dict[str, Any]) -> Request:
@@ -98,6 +123,7 @@ class Handler:
         self._host: str | None = None
         self._presence: Presence | None = None
         self._refusal: str | None = None
+        self._idle_work: IdleWork | None = None
 
     def handle(self, fields: dict[str, Any]) -> Reply:
         if self._refusal:
@@ -114,8 +140,17 @@ class Handler:
             case Probe():
                 self._warm_up()
                 return {}
+        if self._idle_work:
+            self._idle_work.heard()
+        return self._in_conversation(request)
+
+    def _in_conversation(self, request: ConversationRequest) -> Reply:
         conversation = self._engine.conversation(
-            request.session, project=request.directory, subagent=request.subagent, parent=request.parent
+            request.session,
+            project=request.directory,
+            subagent=request.subagent,
+            parent=request.parent,
+            traits=HostTraits(instructions=_instructions(self._host)),
         )
         match request:
             case Prompt():
@@ -129,6 +164,12 @@ class Handler:
                 return self._command(conversation, request.text)
             case ToolCall():
                 return self._tool(conversation, request)
+            case BeforeTool():
+                return _before_tool(conversation, request)
+            case CommandRun():
+                conversation.note_command(request.command, passed=request.status == 0)
+                fix = conversation.known_fix(request.command, request.output) if request.status else ""
+                return {"advice": fix} if fix else {}
 
     def maintain(self) -> bool:
         """Do one slice of background work. True if more is left."""
@@ -150,6 +191,7 @@ class Handler:
             raise InputError(self._refusal)
         if request.host:
             self._host = request.host
+            self._idle_work = self._idle_work or IdleWork()
             self._presence = Presence(service=request.service)
             self._presence.renew()
             self._health.mark(Mark.LOADED)
@@ -209,6 +251,28 @@ class Handler:
                 conversation.require_active()
                 return {"approval": reason}
         result = call_tool(self._engine, conversation, request.name, arguments, approved=request.approved)
-        if request.name == "remember":
+        if request.name in ("remember", "forget_memory"):
             self._health.mark(Mark.NEWS)
         return {"text": result.text}
+
+
+def _before_tool(conversation: Conversation, request: BeforeTool) -> Reply:
+    if request.name not in _LOCAL_TOOLS.split():
+        conversation.note_fetch()
+        return {}
+    uses = opencode_tool_uses(request.name, request.arguments)
+    found = [conversation.before_tool(command=use.command, path=use.path, writes=use.writes) for use in uses]
+    text = "\n".join(advice.text for advice in found if advice.text)
+    return {"advice": text, "hold": any(each.hold for each in found), "asks": any(each.asks for each in found)}
+
+
+def _instructions(host: str | None) -> InstructionFiles:
+    """What OpenCode itself sends. Only version 1 falls back on Claude Code's files."""
+    of_project = ["AGENTS.md"]
+    of_user = [from_variable("OPENCODE_CONFIG_DIR", opencode_config_folder()) / "AGENTS.md"]
+    if host == "opencode-1" and not any(name.startswith("OPENCODE_DISABLE_CLAUDE_CODE") for name in os.environ):
+        of_project.append("CLAUDE.md")
+        of_user.append(Path.home() / ".claude" / "CLAUDE.md")
+    if "OPENCODE_DISABLE_PROJECT_CONFIG" in os.environ:
+        return InstructionFiles((), tuple(of_user))
+    return InstructionFiles((tuple(of_project),), tuple(of_user))

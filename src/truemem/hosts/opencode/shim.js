@@ -3,13 +3,16 @@
 import { spawn } from "node:child_process"
 import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { homedir } from "node:os"
-import { dirname, join } from "node:path"
+import { delimiter, dirname, join } from "node:path"
 import { createInterface } from "node:readline"
 import { fileURLToPath } from "node:url"
 
 const PROTOCOL = 1
 const MAX_UNSAVED = 50
 const MAX_SESSIONS = 500
+const MAX_CALL_CHARS = 1 << 20
+const NAMING = ["command", "filePath", "path", "patchText"]
+const SHELLS = ["bash", "shell"]
 
 const support = join(dirname(fileURLToPath(import.meta.url)), "truemem")
 const records = join(process.env.XDG_STATE_HOME || join(homedir(), ".local", "state"), "truemem", "opencode")
@@ -67,7 +70,9 @@ class Bridge {
     // Detached, or OpenCode 2 would signal it before it has saved. The end of its input stops it.
     // On Windows that would give it a console window.
     const detached = process.platform !== "win32"
-    const child = spawn(program, [...options, "bridge"], { cwd: homedir(), detached, windowsHide: true })
+    // Reflection runs OpenCode by name.
+    const env = { ...process.env, PATH: [process.env.PATH, dirname(process.execPath)].filter(Boolean).join(delimiter) }
+    const child = spawn(program, [...options, "bridge"], { cwd: homedir(), env, detached, windowsHide: true })
     this.#child = child
     let complaint = ""
     child.on("error", (error) => this.#lose(child, error.message))
@@ -168,7 +173,10 @@ class Bridge {
 
   /** Holds a message for the next child. It gets one more try only, as it may be what killed the last. */
   #keep(request) {
-    if (request.late && !request.repeated) this.#unsaved = [...this.#unsaved, request].slice(-MAX_UNSAVED)
+    if (!request.late || request.repeated) return
+    // Repeats of one tool must not push a message out.
+    const isRepeat = ({ body }) => body.op === "before" && body.name === request.body.name && body.session === request.body.session
+    this.#unsaved = [...this.#unsaved.filter((kept) => !isRepeat(kept)), request].slice(-MAX_UNSAVED)
   }
 }
 
@@ -199,7 +207,7 @@ class Memory {
 
   state(session) {
     const { sessions } = this.bridge
-    const state = sessions.get(session) ?? { undelivered: [] }
+    const state = sessions.get(session) ?? { undelivered: [], advice: new Map() }
     sessions.delete(session)
     sessions.set(session, state)
     if (sessions.size > MAX_SESSIONS) sessions.delete(sessions.keys().next().value)
@@ -213,7 +221,8 @@ class Memory {
     }
     // Unless the host says otherwise, a message may be a model's.
     const body = { op, session, directory: this.#directory, subagent: state.parent !== null, parent: state.parent, ...fields }
-    const reply = await this.bridge.ask(body, options)
+    const answer = this.bridge.ask(body, options)
+    const reply = options?.wait === false ? undefined : await answer
     state.standing = reply?.standing ?? state.standing
     return reply
   }
@@ -260,6 +269,34 @@ class Memory {
     return reply?.text ?? `Error: ${unavailable(reply)}`
   }
 
+  /** What the bridge says to a call of another tool: {advice, hold, asks}. Without a reply in time, it goes on. */
+  async before(session, call, name, values) {
+    if (manifest.tools.some((tool) => tool.name === name)) return
+    const texts = NAMING.filter((key) => typeof values?.[key] === "string").map((key) => [key, values[key]])
+    const fields = { name, arguments: Object.fromEntries(texts.filter(([, text]) => text.length <= MAX_CALL_CHARS)) }
+    const { advice } = this.state(session)
+    const late = (reply) => reply.advice && !reply.hold && advice.set(call, reply.advice)
+    const reply = await this.#ask("before", session, fields, { late })
+    if (reply?.advice && !reply.hold) advice.set(call, reply.advice)
+    return reply
+  }
+
+  /** Returns the advice that goes with a call's result. The bridge answers in order, so a later `remember` knows. */
+  async after(session, call, name, { command } = {}, { exit } = {}, printed) {
+    let fix
+    if (SHELLS.includes(name) && typeof command === "string") {
+      const status = Number.isInteger(exit) ? exit : null
+      const output = status && typeof printed === "string" ? clip(printed) : ""
+      // Only a failure can have a known fix to wait for.
+      const options = output ? {} : { deadline: MS.asked, wait: false }
+      fix = (await this.#ask("ran", session, { command: clip(command), status, output }, options))?.advice
+    }
+    const { advice } = this.state(session)
+    const text = [advice.get(call), fix].filter(Boolean).join("\n")
+    advice.delete(call)
+    return text
+  }
+
   async release() {
     if (--this.bridge.users) return
     delete globalThis[this.#key]
@@ -298,6 +335,11 @@ async function server({ client, directory }) {
     async "tool.definition"({ toolID }, definition) {
       const tool = manifest.tools.find(({ name }) => name === toolID)
       if (tool) definition.jsonSchema = tool.schema
+    },
+
+    async "tool.execute.after"({ tool, sessionID, callID, args }, result) {
+      const advice = await memory.after(sessionID, callID, tool, args, result?.metadata, result?.output)
+      if (advice && typeof result?.output === "string") result.output += `\n\n${advice}`
     },
 
     // A command cannot skip the model here without throwing, so ours goes on as the message that was typed.
@@ -355,7 +397,12 @@ async function server({ client, directory }) {
     return [name, { description, args: schema.properties ?? {}, execute }]
   })
   const guarded = Object.entries(hooks).map(([name, hook]) => [name, memory.guard(hook)])
-  return { ...Object.fromEntries(guarded), tool: Object.fromEntries(tools) }
+  // A throw is the only way to stop a call, so this one hook is guarded in part.
+  async function beforeTool(event, output) {
+    const reply = await memory.guard(() => memory.before(event.sessionID, event.callID, event.tool, output.args))()
+    if (reply?.hold) throw new Error(reply.advice)
+  }
+  return { ...Object.fromEntries(guarded), "tool.execute.before": beforeTool, tool: Object.fromEntries(tools) }
 }
 
 /** OpenCode 2. */
@@ -364,6 +411,8 @@ async function setup(ctx) {
   const parentOf = async (sessionID) => (await ctx.session.get({ sessionID })).parentID
   const memory = new Memory("opencode-2", ctx.location.directory, parentOf)
   const stop = new AbortController()
+  const toAsk = new Map()
+  let canAsk = false
 
   async function onPrompt(event) {
     if (event.metadata?.truemem) return // Our own command sent it.
@@ -393,6 +442,20 @@ async function setup(ctx) {
     }
   }
 
+  // A throw is the only way to stop a call, so this hook is guarded in part. A pinned rule is put to the user instead.
+  async function beforeTool(event) {
+    const reply = await memory.guard(() => memory.before(event.sessionID, event.id, event.tool, event.input))()
+    if (reply?.asks && canAsk) toAsk.set(event.id, reply.advice)
+    else if (reply?.hold) throw new Error(reply.advice)
+  }
+
+  async function afterTool({ sessionID, id, tool, input, result }) {
+    toAsk.delete(id)
+    const printed = Array.isArray(result?.content) ? result.content.map((part) => part?.text ?? "").join("\n") : result?.content
+    const advice = await memory.after(sessionID, id, tool, input, result?.metadata, printed)
+    if (advice) result?.content?.push({ type: "text", text: `\n\n${advice}` })
+  }
+
   function addTools(tools) {
     for (const { name, description, schema } of manifest.tools) {
       async function execute(values, { sessionID, agent, messageID, id }) {
@@ -409,11 +472,16 @@ async function setup(ctx) {
     () => hook("prompt", onPrompt),
     () => hook("context", async (event) => inject(event, await memory.standing(event.sessionID))),
     () => hook("compaction", async (event) => inject(event, await memory.compact(event.sessionID))),
+    () => ctx.tool.hook("execute.before", beforeTool),
+    () => ctx.tool.hook("execute.after", memory.guard(afterTool)),
     // The default rules allow every action silently, so the tools come only once ours is sure to ask.
     async () => {
       await ctx.permission.hook("evaluate", (event) => {
-        if (event.action === permission && event.effect === "allow") event.effect = "ask"
+        const guard = toAsk.get(event.source?.id)
+        if (guard) event.message = guard
+        if ((guard || event.action === permission) && event.effect === "allow") event.effect = "ask"
       })
+      canAsk = true
       await ctx.tool.transform(addTools)
     },
     () => ctx.command.transform((commands) => commands.add({ ...slash, execute: memory.guard(onCommand) })),

@@ -1,0 +1,1 @@
+"""Which project a folder belongs to, through worktrees, clones, moves and renames."""
