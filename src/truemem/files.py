@@ -3,12 +3,13 @@
 import json
 import os
 import re
+import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BufferedIOBase
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, Any, TypeVar
 
 import msgspec
 
@@ -16,6 +17,9 @@ from truemem.errors import InputError, SettingsError, StoreBusyError
 
 MEGABYTE = 1024 * 1024
 SQLITE_OPENING = b"SQLite format 3\0"
+# Windows' ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION and ERROR_LOCK_VIOLATION.
+_IN_USE = (5, 32, 33)
+_PAUSES_WHILE_IN_USE = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.1, 0.2, 0.2, 0.3)
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _T = TypeVar("_T")
 
@@ -42,11 +46,64 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o600, durable: boo
         with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
             if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+                sync_to_disk(file)
+        replace_file(scratch, path)
+    except BaseException:
+        with suppress(OSError):
+            remove_file(scratch)
+        raise
+    if durable:
+        sync_folder(path.parent)
+
+
+def replace_file(source: Path | str, target: Path | str) -> None:
+    """Give `source` the name `target`, in one step. It lasts through a power cut only after `sync_folder`."""
+    once_not_in_use(lambda: os.replace(source, target))
+
+
+def remove_file(path: Path | str) -> None:
+    """Delete a file, if it is there."""
+    with suppress(FileNotFoundError):
+        once_not_in_use(lambda: os.unlink(path))
+
+
+def once_not_in_use(action: Callable[[], _T]) -> _T:
+    """Try for a second: Windows refuses to rename or delete a file that a reader or a virus scanner has open."""
+    for pause in _PAUSES_WHILE_IN_USE:
+        try:
+            return action()
+        except OSError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+        time.sleep(pause)
+    return action()
+
+
+def sync_to_disk(file: IO[Any]) -> None:
+    """Make what was written to an open file last through a power cut. Windows needs it to be open for writing."""
+    file.flush()
+    _sync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a new name in a folder last through a power cut, where the system can: Windows and some mounts cannot."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            _sync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":
+        import fcntl
+
+        # There fsync leaves the data in the drive's cache. Network file systems may offer nothing more.
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
 
 
 def file_stamp(path: Path) -> tuple[int, int, int] | None:
