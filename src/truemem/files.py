@@ -58,13 +58,13 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o600, durable: boo
 
 def replace_file(source: Path | str, target: Path | str) -> None:
     """Give `source` the name `target`, in one step. It lasts through a power cut only after `sync_folder`."""
-    once_not_in_use(lambda: os.replace(source, target))
+    once_not_in_use(lambda: Path(source).replace(target))
 
 
 def remove_file(path: Path | str) -> None:
     """Delete a file, if it is there."""
     with suppress(FileNotFoundError):
-        once_not_in_use(lambda: os.unlink(path))
+        once_not_in_use(Path(path).unlink)
 
 
 def once_not_in_use(action: Callable[[], _T]) -> _T:
