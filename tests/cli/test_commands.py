@@ -163,11 +163,14 @@ def test_doctor_names_the_next_step_for_each_fault(run, home, monkeypatch):
     assert "doctor --repair" in failed["store"]
 
 
-def test_the_demo_runs_the_engine_and_leaves_the_home_alone(run, user_home):
-    played, _, received = run("demo").stdout.partition("The next conversation")
+def test_the_demo_runs_the_engine_and_leaves_the_home_alone(run, user_home, monkeypatch):
+    monkeypatch.setenv("TRUE_MEM_GUARDS", "0")
+    played, same_project, other_project, command, past, _ = run("demo").stdout.split("\n\n")
     assert all(word in played for word in ("kept", "dropped", "a question", "replaced", "[REDACTED]"))
-    assert "pnpm over npm" in received
-    assert "npm over pnpm" not in received
+    assert "British spelling" in same_project
+    assert other_project.splitlines()[1:] == ["  knows     Actually, I prefer pnpm over npm."]
+    assert "held      never push directly to main" in command
+    assert "found     Postgres is fast enough" in past
     assert list(user_home.iterdir()) == []
 
 

@@ -29,7 +29,7 @@ COMMANDS = {
     "uninstall": _Subcommand("install:uninstall", START, "Take it out again, keeping memories and notes"),
     "doctor": _Subcommand("maintenance:doctor", START, "Check that everything works, and say what to do if not"),
     "embed": _Subcommand("maintenance:embed", START, "Download the embedding model and embed every memory now"),
-    "demo": _Subcommand("explain:demo", START, "Watch a short conversation being remembered"),
+    "demo": _Subcommand("demo:demo", START, "Watch it work on made-up conversations"),
     "backfill": _Subcommand("backfill:backfill", START, "Learn from your earlier conversations"),
     "reflect": _Subcommand("reflect:reflect", START, "Have your own model turn what you typed into memories"),
     "browse": _Subcommand("browse:browse", SEE, "Search, read and correct memories, full screen"),
