@@ -51,6 +51,11 @@ def isolate(scratch: str) -> None:
 
 def make_store(folder: Path, memories: list[str], per_conversation: int = 5) -> Place:
     """A store whose memories all belong to one project, with no index yet."""
+    return make_store_of(folder, ((f"m{n}", f"s{n // per_conversation}", text) for n, text in enumerate(memories)))
+
+
+def make_store_of(folder: Path, memories: Iterable[tuple[str, str, str]]) -> Place:
+    """The same, from each memory's id, conversation and text."""
     from truemem import TrueMem
 
     place = Place(folder / ".true-mem", folder / "project")
@@ -58,10 +63,7 @@ def make_store(folder: Path, memories: list[str], per_conversation: int = 5) -> 
     with TrueMem(place.home) as memory:
         memory.memories()
     start = datetime.now(UTC) - timedelta(days=3)
-    rows = (
-        (f"m{n}", f"s{n // per_conversation}", text, str(place.project), (start + timedelta(seconds=n)).isoformat())
-        for n, text in enumerate(memories)
-    )
+    rows = ((*row, str(place.project), (start + timedelta(seconds=n)).isoformat()) for n, row in enumerate(memories))
     with closing(sqlite3.connect(place.home / "memory.db")) as db, db:
         db.executemany(
             "INSERT INTO memory_units (id, session_id, summary, project_scope, created_at) VALUES (?, ?, ?, ?, ?)", rows
