@@ -20,9 +20,10 @@ from truemem.sync.arrivals import Arrivals
 from truemem.sync.export import portable
 from truemem.sync.importing import finish_purges
 from truemem.sync.json_lines import read_part
-from truemem.sync.merge import ImportSummary, Merge
+from truemem.sync.merge import ImportSummary
 from truemem.sync.notes import NOTES_LOST, NoteVersions
 from truemem.sync.outgoing import mark_sent, outgoing
+from truemem.sync.receiving import SyncMerge
 from truemem.sync.remotes.base import Remote, RemoteItem
 from truemem.sync.status import Device, SyncStatus, save_status, sync_status
 from truemem.text.addresses import is_postgres, without_password
@@ -117,7 +118,7 @@ class _SyncRun:
             save_status(op, status)
 
     def _merge(self, arrivals: Arrivals) -> None:
-        op, merge = self._op, Merge(self._op, arrivals, SOURCE, is_import=False)
+        op, merge = self._op, SyncMerge(self._op, arrivals, SOURCE)
         with op.transaction(durable=False):
             merge.take_purges()
         # Nobody waits to read a store that has nothing yet.
@@ -126,12 +127,13 @@ class _SyncRun:
                 merge.take_memories(chunk)
         with op.transaction(durable=False):
             merge.take_tombstones()
+            merge.purge_twins()
         finish_purges(op)
         for ids in _in_turns(merge.unmet(), _RECONCILED_AT_ONCE):
             with op.transaction(durable=False, searches=True):
                 for memory_id in ids:
                     merge.reconcile(memory_id)
-        NoteVersions(op, self._notebook).take(arrivals.notes, merge.summary, is_import=False)
+        NoteVersions(op, self._notebook).take(arrivals.notes, merge.summary, from_remote=True)
         self._result.received.append(merge.summary)
 
     def _push(self) -> bool:

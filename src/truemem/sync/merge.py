@@ -1,6 +1,6 @@
-"""Taking in what another store has, from an export, a database or the remote."""
+"""Taking in what another store has. `importing.py` adds the rules of an import, and `receiving.py` those of sync."""
 
-import uuid
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,7 +18,7 @@ from truemem.store.history import ELSEWHERE
 from truemem.store.operations import CREATED, Purge
 from truemem.store.outbox import Unsent
 from truemem.sync.arrivals import Arrivals
-from truemem.sync.export import ends_in_undone_import, without_imports
+from truemem.sync.export import without_imports
 from truemem.sync.versions import IN_USE, Version, choices, merged, retired_after, version_of
 from truemem.text.erasures import ERASED, Eraser
 from truemem.turns import CLOCK_SLACK
@@ -60,24 +60,45 @@ class ImportSummary:
             self.places[project] += 1
 
 
-class Merge:
-    """Call `take_purges`, `take_memories` and `take_tombstones` in that order, each inside a transaction.
+class Merge(ABC):
+    """Call `take_purges`, `take_memories`, `take_tombstones` and `purge_twins`, and `reconcile` for each of `unmet`.
 
-    An import is one change, which can be undone. What comes from the remote is none: the user made it elsewhere.
+    They go in that order, each inside a transaction.
     """
 
-    def __init__(self, op: Operation, arrivals: Arrivals, source: str, *, is_import: bool) -> None:
-        self._op, self._db, self._arrivals, self._source, self._is_import = op, op.db, arrivals, source, is_import
+    def __init__(self, op: Operation, arrivals: Arrivals, source: str) -> None:
+        self._op, self._db, self._arrivals, self._source = op, op.db, arrivals, source
         self.summary = ImportSummary()
         self._aliases, self._purged = op.db.operations.aliases(), op.db.operations.purges()
         #: These have already met each other in the other store.
         self._arriving = {id_ for version, _ in arrivals.memories for id_ in version.ids}
-        self._unsent = op.db.outbox.waiting()[1][Unsent.NEW]
         self._erase = Eraser(())
         #: Those that another machine replaced, and that were said again here since.
         self._said_again: set[str] = set()
         self._said_at = {version.record.id: version.record.said_at for version, _ in arrivals.memories}
         self._was_empty = not op.db.records.has_any()
+
+    @abstractmethod
+    def take_memories(self, versions: Sequence[tuple[Version, Sequence[Event]]]) -> None:
+        """Call `_take` for each, and count it."""
+
+    @abstractmethod
+    def _refusal(
+        self, record: Record, local: Sequence[Record], events: Sequence[Event], similar: Similar
+    ) -> ImportStatus | None:
+        """Why a memory is left out. `local` is what this store has under its ids."""
+
+    @abstractmethod
+    def _is_taken_back(self, local: Record) -> bool:
+        """Whether only the undoing of an import has changed it, which is no choice against what comes now."""
+
+    @abstractmethod
+    def _is_unmet(self, local: Record) -> bool:
+        """Whether the other store cannot have compared it with what comes now."""
+
+    @abstractmethod
+    def _undone_with(self) -> int | None:
+        """The number of the change whose undoing takes the arrivals back, if there is one."""
 
     def take_purges(self) -> None:
         for purge in self._arrivals.purges:
@@ -87,21 +108,11 @@ class Merge:
                 self._db.operations.add_purged_texts(purge)
         self._purged, self._erase = self._db.operations.purges(), Eraser(self._db.fingerprints.erasures())
 
-    def take_memories(self, versions: Sequence[tuple[Version, Sequence[Event]]]) -> None:
-        # Before any is written, or they would find each other.
-        similar = {each.record.id: self._similar_here(each) for each, _ in versions} if self._is_import else {}
-        for version, events in versions:
-            status = self._take(version, events, similar.get(version.record.id, Similar()))
-            self.summary.count(status, version.record.project)
-            if status is not ImportStatus.NEW:
-                similar.pop(version.record.id, None)
-        for memory_id, others in similar.items():
-            self._resolve(memory_id, others)
-
     def take_tombstones(self) -> None:
         self._db.fingerprints.add_tombstones(self._arrivals.tombstones)
-        if not self._is_import:
-            self._db.outbox.remove(Unsent.TOMBSTONE, (stone.name for stone in self._arrivals.tombstones))
+
+    def purge_twins(self) -> None:
+        """Purge what was said here too, before the user purged it elsewhere."""
         if digests := {digest for purge in self._arrivals.purges for digest in purge.fingerprints}:
             stored = query.scan(self._op, Filters((), everywhere=True))
             for record in [each for each in stored if fingerprint(each.text) in digests]:
@@ -109,14 +120,13 @@ class Merge:
                     self._purge({record.id})
 
     def unmet(self) -> list[str]:
-        """The memories that were said here since the last sync, and so have not met those that have now come."""
-        new = set() if self._is_import or not self._arriving else self._unsent - self._arriving
-        return sorted(new | self._said_again)
+        """The memories of this store that have yet to be compared with those that have now come."""
+        return sorted(self._said_again)
 
     def reconcile(self, memory_id: str) -> None:
         """Merge one of those with its repeat from another machine, or settle its conflicts."""
         record = self._db.records.get(memory_id)
-        if record is None or not record.is_active or self._op.projects.paused_by(project_with_key(record.project)):
+        if record is None or not record.is_active or self._is_paused(record):
             return
         found = find_similar(self._op, record.text, record.project, self._op.now, record.paths).within(record.paths)
         device = self._db.metadata.get("device")
@@ -129,7 +139,7 @@ class Merge:
             (
                 other
                 for other in found.duplicates
-                if has_come(other) and other.id != record.id and _is_alike(record, other)
+                if has_come(other) and other.id != record.id and is_alike(record, other)
             ),
             None,
         ):
@@ -139,21 +149,17 @@ class Merge:
             self._resolve(memory_id, Similar(conflicts=conflicts, rivals=rivals))
 
     def _take(self, theirs: Version, events: Sequence[Event], similar: Similar) -> ImportStatus:
-        record = theirs.record._replace(said_at=min(theirs.record.said_at, self._op.now + _CLOCK_ERROR))
+        record = self._not_ahead(theirs.record)
         theirs = theirs._replace(record=self._relinked(record))
-        local = [*filter(None, map(self._db.records.get, sorted({self._present(id_) for id_ in theirs.ids})))]
-        if self._arrivals.is_partial and any(each.project is None for each in (record, *local)):
-            return self._propose(record, local)
+        local = self._local(theirs)
         if not theirs.ids.isdisjoint(self._purged) or (not local and self._is_purged(theirs)):
             self._purge(theirs.ids)
             # The remote must be cleared of it once more.
             self._db.outbox.add(Unsent.MEMORY, record.id)
             return ImportStatus.FORGOTTEN
-        if (self._is_import or not local) and self._op.projects.paused_by(project_with_key(record.project)):
-            return ImportStatus.PAUSED
-        is_taken_back = len(local) == 1 and self._is_taken_back(local[0])
-        if not local and (refusal := self._refusal(record, events, similar)):
+        if refusal := self._refusal(record, local, events, similar):
             return refusal
+        is_taken_back = len(local) == 1 and self._is_taken_back(local[0])
         local = local or self._twins(theirs, similar)
         ours = [] if is_taken_back else [*map(self._own, local)]
         result = reduce(merged, [*ours, theirs])
@@ -169,30 +175,23 @@ class Merge:
         is_kept_out = result.record.status is Status.FORGOTTEN and record.status is not Status.FORGOTTEN
         return ImportStatus.FORGOTTEN if is_kept_out else ImportStatus.KNOWN
 
-    def _is_taken_back(self, local: Record) -> bool:
-        """Whether only the undoing of an import has changed it, which is no choice against what comes now."""
-        is_private = self._is_import or (local.id in self._unsent and local.status is Status.FORGOTTEN)
-        return is_private and ends_in_undone_import(self._db.history.of(local.id))
+    def _not_ahead(self, record: Record) -> Record:
+        return record._replace(said_at=min(record.said_at, self._op.now + _CLOCK_ERROR))
 
-    def _refusal(self, record: Record, events: Sequence[Event], similar: Similar) -> ImportStatus | None:
-        """Why an import leaves out a memory that is not here. Machines that sync must end with the same ones."""
-        if not self._is_import or self._was_empty:
-            return ImportStatus.LAPSED if self._op.is_lapsed(record) else None
-        if any(edit.was_forgotten(self._op, text, record.project) for text in {record.text, *(e.text for e in events)}):
-            return ImportStatus.FORGOTTEN
-        if self._op.is_lapsed(record):
-            return ImportStatus.LAPSED
-        same = [other for other in similar.duplicates if other.is_active]
-        if record.status is Status.CANDIDATE:
-            same = [each for each in self._db.records.same_text(record.text, record.project) if self._is_unmet(each)]
-        return ImportStatus.KNOWN if same and not any(_is_alike(record, other) for other in same) else None
+    def _local(self, theirs: Version) -> list[Record]:
+        """What this store has under any of its ids."""
+        ids = sorted({self._present(id_) for id_ in theirs.ids})
+        return list(filter(None, map(self._db.records.get, ids)))
+
+    def _is_paused(self, record: Record) -> bool:
+        return bool(self._op.projects.paused_by(project_with_key(record.project)))
 
     def _twins(self, theirs: Version, similar: Similar) -> list[Record]:
         """The memory that was made here of the same statement, if there is one."""
         record = theirs.record
         same = [] if self._was_empty else self._db.records.same_text(record.text, record.project)
         for other in (*same, *similar.duplicates):
-            if other.id in self._arriving or not _is_alike(record, other) or self._is_taken_back(other):
+            if other.id in self._arriving or not is_alike(record, other) or self._is_taken_back(other):
                 continue
             ours = self._own(other)
             is_in_use = other.status in IN_USE, record.status in IN_USE
@@ -210,42 +209,17 @@ class Merge:
         said_at = successor.said_at if successor else self._said_at.get(retired.superseded_by or "")
         return retired.status is not Status.SUPERSEDED or said_at is None or said_at >= other.said_at
 
-    def _is_unmet(self, local: Record) -> bool:
-        return local.id not in self._arriving and (self._is_import or local.id in self._unsent)
-
-    def _similar_here(self, theirs: Version) -> Similar:
-        record = theirs.record
-        if self._was_empty or not record.is_active or self._db.records.get(self._present(record.id)):
-            return Similar()
-        found = find_similar(self._op, record.text, record.project, self._op.now, record.paths).within(record.paths)
-        groups = (found.duplicates, found.conflicts, found.rivals)
-        duplicates, conflicts, rivals = (list(filter(self._is_unmet, group)) for group in groups)
-        return Similar(duplicates, conflicts, rivals)
-
-    def _propose(self, record: Record, local: Sequence[Record]) -> ImportStatus:
-        """A project's export may be a team-mate's, so its global memories wait for review and change none of ours."""
-        if record.project or not record.is_active or local:
-            return ImportStatus.KNOWN
-        if edit.was_forgotten(self._op, record.text, None):
-            return ImportStatus.FORGOTTEN
-        if any(each.project is None for each in find_similar(self._op, record.text, None, self._op.now).duplicates):
-            return ImportStatus.KNOWN
-        candidate = record._replace(status=Status.CANDIDATE, proposed=True, pinned=False, rehearsed_at=self._op.now)
-        # With an id of its own, since what its author later does to theirs is no concern of this store's.
-        candidate = candidate._replace(id=str(uuid.uuid4()), rivals=(), overrides=(), session=None, origin=None)
-        self._change().create(candidate, EventAction.CANDIDATE)
-        return ImportStatus.CANDIDATE
-
     def _write(
         self, result: Version, local: Sequence[Record], events: Sequence[Event], theirs: Version | None = None
-    ) -> None:
+    ) -> bool:
+        """Put the result in the place of the local memories. Returns whether it is no more than what came."""
         db, record = self._db, result.record
         for each in local:
             if each.id != record.id:
                 db.records.move(each.id, record.id)
         stored = db.records.get(record.id) if local else None
         has_own_events = self._add_events(record, events, is_known=bool(local))
-        self._put(stored, record)
+        self._put(stored, record._replace(strength=stored.strength if stored else strength(record, self._op.now)))
         db.operations.put(record.id, {} if record.status is Status.CANDIDATE else result.stamps, is_new=not local)
         if new_aliases := [alias for alias in result.aliases if self._aliases.get(alias) != record.id]:
             db.operations.add_aliases(record.id, new_aliases)
@@ -253,20 +227,12 @@ class Merge:
                 db.records.move(alias, record.id)
             self._aliases |= dict.fromkeys(new_aliases, record.id)
             db.outbox.add(Unsent.MEMORY, record.id)
-        if not self._is_import:
-            self._arriving.add(record.id)
-            db.outbox.remove(Unsent.NEW, result.ids)
-            if theirs and not has_own_events and (not local or _agree(result, theirs)):
-                db.outbox.remove(Unsent.MEMORY, [record.id])
+        return theirs is not None and not has_own_events and (not local or _agree(result, theirs))
 
     def _put(self, stored: Record | None, record: Record) -> None:
-        record = record._replace(strength=stored.strength if stored else strength(record, self._op.now))
-        if stored is None and self._is_import:
-            self._change().create(record, EventAction.IMPORTED)
-        elif stored is None:
+        """Write the row, with no event of its own."""
+        if stored is None:
             self._db.records.insert(record)
-        elif self._is_import and (choices(stored) != choices(record) or self._is_taken_back(stored)):
-            self._change(record).update(stored, record, EventAction.IMPORTED)
         elif stored != record:
             self._db.records.update(stored, record._replace(strength=strength(record, self._op.now)))
 
@@ -285,7 +251,7 @@ class Merge:
             self._db.history.add(replace(event, change=ELSEWHERE, memory_id=record.id, quote=quote), None, record)
             if event.session and event.action in _SAID and not event.undone:
                 # The transcripts may have come along to this machine, and a backfill need not take this in again.
-                until, number = event.at + CLOCK_SLACK, self._change().number if self._is_import else None
+                until, number = event.at + CLOCK_SLACK, self._undone_with()
                 self._db.fingerprints.mark_seen(event.session, event.text, until, change=number, lasting=True)
         return bool(+known)
 
@@ -365,7 +331,7 @@ def _agree(first: Version, second: Version) -> bool:
     return (choices(first.record), first.stamps, first.ids) == (choices(second.record), second.stamps, second.ids)
 
 
-def _is_alike(first: Record, second: Record) -> bool:
+def is_alike(first: Record, second: Record) -> bool:
     """Whether two memories that say the same also hold in the same place and time."""
     limits = [(each.project, each.paths, each.until) for each in (first, second)]
     return limits[0] == limits[1] and Status.CANDIDATE not in (first.status, second.status)

@@ -69,7 +69,7 @@ class NoteVersions:
             elif _digest(note) == self._states[name].digest:  # Or it has just changed again, and goes next time.
                 yield note
 
-    def take(self, notes: Sequence[DumpedNote], summary: "ImportSummary", *, is_import: bool) -> None:
+    def take(self, notes: Sequence[DumpedNote], summary: "ImportSummary", *, from_remote: bool = False) -> None:
         by_project: dict[str | None, list[DumpedNote]] = {}
         for note in notes:
             by_project.setdefault(note.project, []).append(_cleaned(note))
@@ -80,10 +80,12 @@ class NoteVersions:
             with folder.locked():
                 index = folder.index()
                 for note in own:
-                    if self._is_readable(folder, note.file):
-                        self._take(folder, index, note, summary, is_import)
-                    elif note.text is not None:
-                        self._keep_beside(folder, index, note, summary)
+                    if not self._is_readable(folder, note.file):
+                        if note.text is not None:
+                            self._keep_beside(folder, index, note, summary)
+                    elif self._take(folder, index, note, summary) == note and from_remote:
+                        with self._op.transaction(durable=False):
+                            self._op.db.outbox.remove(Unsent.NOTE, [_name(project, folder, note.file)])
 
     def _is_readable(self, folder: Folder, file: str) -> bool:
         try:
@@ -95,11 +97,10 @@ class NoteVersions:
     def _keep_beside(self, folder: Folder, index: NoteIndex, note: DumpedNote, summary: "ImportSummary") -> None:
         copy = _second_version(note)
         summary.conflicts.append(str(folder.path / copy.file))
-        self._take(folder, index, copy, summary, True)
+        self._take(folder, index, copy, summary)
 
-    def _take(
-        self, folder: Folder, index: NoteIndex, theirs: DumpedNote, summary: "ImportSummary", is_import: bool
-    ) -> None:
+    def _take(self, folder: Folder, index: NoteIndex, theirs: DumpedNote, summary: "ImportSummary") -> DumpedNote:
+        """Merge one note. Returns the version that now has its name."""
         project, file = theirs.project, theirs.file
         name, entry = _name(project, folder, file), index.merged().get(file)
         is_known = self._look(project, folder, file, entry)
@@ -118,9 +119,7 @@ class NoteVersions:
         if not is_known or result != ours:
             with self._op.transaction():
                 self._put(name, NoteState(result.version, result.ancestors, _digest(result), result.pins))
-        if result == theirs and not is_import:
-            with self._op.transaction(durable=False):
-                self._op.db.outbox.remove(Unsent.NOTE, [name])
+        return result
 
     def _look(self, project: str | None, folder: Folder, file: str, entry: IndexEntry | None) -> bool:
         """Bring a note's version up to date. False if it has none, and is not there now."""
