@@ -41,29 +41,25 @@ def tools() -> list[str]:
 
 
 def commands() -> list[str]:
-    root, lines = click.Context(cli, info_name="truemem"), []
+    root, rows = click.Context(cli, info_name="truemem"), []
     for group in dict.fromkeys(entry.group for entry in COMMANDS.values() if entry.group):
-        lines += [f"## {group}", ""]
-        for name in (name for name, entry in COMMANDS.items() if entry.group == group):
-            lines += _described(root, name)
-    return lines[:-1]
+        for name, entry in COMMANDS.items():
+            if entry.group == group:
+                rows += _described(root, name, entry.summary)
+    return table(("`truemem`", "Does", "Options"), *rows)
 
 
-def _described(parent: click.Context, name: str) -> Iterator[str]:
+def _described(parent: click.Context, name: str, summary: str = "") -> Iterator[tuple[str, str, str]]:
+    """A row for the command, and one for each of its subcommands."""
     assert isinstance(parent.command, click.Group)
     command = parent.command.get_command(parent, name)
     assert command is not None
     context = click.Context(command, parent, name)
     arguments = [piece for piece in command.collect_usage_pieces(context)[1:] if "COMMAND" not in piece]
-    prose = re.split(r"\x08", command.help or "")[0]
-    yield from (f"### `{' '.join([context.command_path, *arguments])}`", "", " ".join(prose.split()), "")
-    options = [
-        record
-        for parameter in command.params
-        if isinstance(parameter, click.Option) and (record := parameter.get_help_record(context))
-    ]
-    if options:
-        yield from (*(f"- `{flags}`: {' '.join(meaning.split())}" for flags, meaning in options), "")
+    usage = " ".join([*context.command_path.split()[1:], *arguments])
+    flags = [max(each.opts, key=len) for each in command.params if isinstance(each, click.Option) and not each.hidden]
+    summary = summary or command.get_short_help_str(limit=120).rstrip(".")
+    yield f"`{usage}`", summary, " ".join(f"`{flag}`" for flag in flags)
     if isinstance(command, click.Group):
         for child in command.list_commands(context):
             yield from _described(context, child)
