@@ -49,9 +49,9 @@ def isolate(scratch: str) -> None:
     os.environ["XDG_CONFIG_HOME"] = scratch
 
 
-def make_store(folder: Path, memories: list[str], per_conversation: int = 5) -> Place:
+def make_store(folder: Path, memories: list[str]) -> Place:
     """A store whose memories all belong to one project, with no index yet."""
-    return make_store_of(folder, ((f"m{n}", f"s{n // per_conversation}", text) for n, text in enumerate(memories)))
+    return make_store_of(folder, ((f"m{n}", f"s{n // 5}", text) for n, text in enumerate(memories)))
 
 
 def make_store_of(folder: Path, memories: Iterable[tuple[str, str, str]]) -> Place:
