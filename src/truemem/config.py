@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 from truemem import paths
 from truemem.errors import InputError, SettingsError, StoreError
-from truemem.files import file_stamp, private_folder, read_settings_text, write_atomically
+from truemem.files import file_stamp, private_folder, read_settings_text, remove_file, write_atomically
 from truemem.jsonc import parse_jsonc, read_jsonc, set_value
 from truemem.text.addresses import PASSWORD_ADVICE, without_password
 
@@ -186,6 +187,7 @@ class Config:
         self.problems: list[str] = []
         self.database = self.home / paths.DATABASE_NAME
         self._seen: object = None
+        self._lock = threading.Lock()
         self.refresh()
 
     @property
@@ -195,11 +197,12 @@ class Config:
         return [path for path in places if path != self.database and path.is_file()]
 
     def refresh(self) -> Settings:
-        seen = (file_stamp(self.file), [os.environ.get(name) for name in _VARIABLES])
-        if seen != self._seen:
-            self._seen = seen
-            self._load()
-        return self.settings
+        with self._lock:
+            seen = (file_stamp(self.file), [os.environ.get(name) for name in _VARIABLES])
+            if seen != self._seen:
+                self._seen = seen
+                self._load()
+            return self.settings
 
     def create_file(self) -> None:
         """Write config.jsonc on first run, carrying forward the config.json of True-Mem 1.2."""
@@ -254,7 +257,7 @@ class Config:
         try:
             private_folder(self.home)
             if not paused:
-                self._pause_marker.unlink(missing_ok=True)
+                remove_file(self._pause_marker)
             elif not self._pause_marker.exists():
                 self._pause_marker.touch(mode=0o600)
         except OSError as error:

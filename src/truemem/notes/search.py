@@ -1,6 +1,7 @@
 """Finding the passages of topic files that answer a query."""
 
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -37,14 +38,20 @@ class TopicSearch:
         self._texts: list[str] = []
         self._index: PassageIndex | None = None
         self._prompt_passages = _PROMPT_PASSAGES
+        self._lock = threading.Lock()
 
     def find(self, query: str, topics: Sequence[Listed], *, floor: bool) -> list[NoteMatch]:
         """The best passage of each matching topic, best topic first. `floor` is for a prompt, which cannot wait."""
         if not topics:
             return []
+        # Another thread's search would swap the passages, even for those of another project.
+        with self._lock:
+            self._refresh(topics)
+            return self._best_passages(query, floor=floor)
+
+    def _best_passages(self, query: str, *, floor: bool) -> list[NoteMatch]:
         from truemem.search.scoring import PassageIndex
 
-        self._refresh(topics)
         if floor and self._index is None and len(self._texts) > self._prompt_passages:
             self._prompt_passages = _LATER_PROMPT_PASSAGES
             shortlist = _shortlist(query, self._texts)

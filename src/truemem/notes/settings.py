@@ -3,13 +3,14 @@
 import json
 import math
 import re
+import threading
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from truemem.errors import SettingsError
-from truemem.files import file_stamp, read_settings_text, write_atomically
+from truemem.files import file_stamp, read_settings_text, replace_file, write_atomically
 from truemem.jsonc import blank, parse_jsonc, read_jsonc
 from truemem.notes.lines import with_line_feeds
 
@@ -101,17 +102,19 @@ class SettingsFile:
         self._old_path = root / "memory" / "RULES.jsonc"
         self._stamp: object = ()
         self._settings = DEFAULTS
+        self._lock = threading.Lock()
 
     def current(self) -> NoteSettings:
-        stamp = file_stamp(self.path)
-        if stamp is None:
-            with suppress(OSError):  # A read-only folder is no reason to hide the notes.
-                self._create()
+        with self._lock:
             stamp = file_stamp(self.path)
-        if stamp != self._stamp:
-            self._settings = self._load(self.path if stamp else self._old_path)
-            self._stamp = stamp
-        return self._settings
+            if stamp is None:
+                with suppress(OSError):  # A read-only folder is no reason to hide the notes.
+                    self._create()
+                stamp = file_stamp(self.path)
+            if stamp != self._stamp:
+                self._settings = self._load(self.path if stamp else self._old_path)
+                self._stamp = stamp
+            return self._settings
 
     def _create(self) -> None:
         try:
@@ -125,7 +128,7 @@ class SettingsFile:
         write_atomically(self.path, default_text().encode() if old is None else old)
         backup = self._old_path.with_name("RULES.jsonc.bak")
         if old is not None and not backup.exists():
-            self._old_path.rename(backup)
+            replace_file(self._old_path, backup)
 
     def _load(self, path: Path) -> NoteSettings:
         last_good = self._last_good()
