@@ -1,6 +1,11 @@
 """Where truemem keeps its files, and the folders that it shares with other programs."""
 
 import os
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 Folder = str | os.PathLike[str]
@@ -10,6 +15,7 @@ LAST_GOOD_CONFIG_NAME = "config.last-good.json"
 DATABASE_NAME = "memory.db"
 LOG_NAME = "plugin-debug.log"
 _REFLECTION_NAME = "truemem-reflection"
+_EXTENDED_PREFIX = re.compile(r"\A[\\/]{2}[?.][\\/](?:(UNC[\\/])|(?=[a-z]:))", re.IGNORECASE)
 
 
 def from_variable(name: str, default: Path) -> Path:
@@ -37,6 +43,53 @@ def storage_folders(home: Folder | None) -> dict[str, Path]:
 def path_key(path: Path) -> str:
     """A path as text that can be stored, even if its name is not valid Unicode."""
     return str(path).encode(errors="backslashreplace").decode()
+
+
+def real_path(path: Folder) -> Path:
+    """A path without links and as the disk spells it, which is the same for every way of writing it."""
+    if sys.platform == "win32":
+        # Here realpath gives the disk's spelling, but keeps the prefix if it was given one.
+        return Path(_without_extended_prefix(os.path.realpath(path)))
+    found = ""
+    for name in os.path.realpath(path).split("/")[1:]:
+        found += f"/{_name_on_disk(f'{found}/', name)}"
+    return Path(found)
+
+
+def _name_on_disk(folder: str, name: str) -> str:
+    # The disk decides, not the system: macOS can tell case apart, and a Windows drive under Linux does not.
+    other = name.swapcase()
+    if name.isascii() and (other == name or not os.access(folder + other, os.F_OK)):
+        return name
+    with suppress(OSError):
+        names = os.listdir(folder)  # noqa: PTH208 - every prompt asks
+        if name not in names and os.access(folder + name, os.F_OK):
+            wanted = folded(name)
+            return next((each for each in names if folded(each) == wanted), name)
+    return name
+
+
+def _without_extended_prefix(path: str) -> str:
+    return _EXTENDED_PREFIX.sub(lambda prefix: "\\\\" if prefix[1] else "", path)
+
+
+def folded(path: str) -> str:
+    """A value that is equal for all the spellings that some file system takes for one path."""
+    return unicodedata.normalize("NFC", _without_extended_prefix(path).replace("\\", "/").casefold()).rstrip("/")
+
+
+def other_spellings(folders: Iterable[str], stored: Iterable[str]) -> list[str]:
+    """The stored paths that lead to one of these folders on this machine, though they are written otherwise."""
+    alike = {folded(folder): folder for folder in folders}
+    pairs = ((path, alike.get(folded(path), path)) for path in stored)
+    return [path for path, folder in pairs if path != folder and _is_one_place(path, folder)]
+
+
+def _is_one_place(first: str, second: str) -> bool:
+    try:
+        return real_path(first) == real_path(second)
+    except (OSError, ValueError):
+        return False
 
 
 def with_parents(folder: str) -> list[str]:
@@ -82,11 +135,16 @@ def disabled_folder(home: Path) -> Path:
 
 def reflection_folder(home: Path) -> Path:
     """The empty folder in which a model is asked. Nothing said in it is captured, archived or reflected on."""
+    if home.drive.startswith("\\\\"):
+        import tempfile
+
+        # cmd.exe cannot start in a network folder, and would run the model in the Windows folder instead.
+        return Path(tempfile.gettempdir(), _REFLECTION_NAME)
     return home / _REFLECTION_NAME
 
 
 def is_reflection_folder(folder: Folder | None) -> bool:
-    return folder is not None and os.fspath(folder).endswith(_REFLECTION_NAME)
+    return folder is not None and folded(os.fspath(folder)).endswith(_REFLECTION_NAME)
 
 
 def mirror_folder(home: Path) -> Path:

@@ -8,17 +8,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from truemem.errors import StoreError
-from truemem.files import private_folder, write_atomically
+from truemem.files import once_not_in_use, private_folder, write_atomically
 from truemem.models import Scope
 from truemem.notes import lock
 from truemem.notes.index import EMPTY_INDEX, IndexEntry, NoteIndex
 from truemem.notes.names import INDEX_FILE, NAMELESS_FILE, is_topic_file
 from truemem.notes.topic import Topic
+from truemem.paths import folded
 
 _TOMBSTONES_FILE = ".ocl-removed"
 _CHANGE_SIGNAL_FILE = ".invalidate"
 _MAX_FILE_BYTES = 16 * 1024 * 1024
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
+
+
+def _open_unless_link(name: str, flags: int) -> int:
+    return once_not_in_use(lambda: os.open(name, flags | _NO_FOLLOW))
 
 
 class FolderListing:
@@ -89,7 +94,7 @@ class Folder:
                     raise StoreError(f"{path} is not a regular file; to keep notes elsewhere, link the whole folder")
                 if status.st_size > _MAX_FILE_BYTES:
                     raise StoreError(f"{path} is over 16 MB; shorten it")
-                with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _NO_FOLLOW)) as stream:
+                with open(path, "rb", opener=_open_unless_link) as stream:
                     return stream.read()
             except FileNotFoundError:
                 return None
@@ -120,7 +125,11 @@ class Folder:
 
     def unindexed(self, index: NoteIndex) -> list[str]:
         known = {entry.file for entry in index.entries}.union(self.tombstones())
-        return [file for file in self.listing().topic_files() if file not in known]
+        listing = self.listing()
+        files = listing.topic_files()
+        # The file system may spell a name with other case or accents than the index does.
+        respelt = {folded(file) for file in known.difference(files) if listing.is_regular(file)}
+        return [file for file in files if file not in known and folded(file) not in respelt]
 
     @contextmanager
     def _reporting(self, verb: str) -> Iterator[None]:

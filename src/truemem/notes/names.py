@@ -17,7 +17,7 @@ _BRACKETS = re.compile(r"[\[\]()]")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # A colon would name a drive or a stream on Windows.
 _TOPIC_FILE = re.compile(r"(?!\.)(?!.*\.\.)[^/\\:\[\]()\x00-\x1f\x7f]*\.md")
-_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+_WINDOWS_DEVICE = re.compile(r"\A(?:con|prn|aux|nul|(?:com|lpt)[\d¹²³])(?=\.|\Z)")
 
 
 def one_line(text: str) -> str:
@@ -53,7 +53,9 @@ def slug(name: str) -> str:
 
 def file_names(stem: str) -> Iterator[str]:
     """The file names to try for a new topic, in order."""
-    if is_topic_file(f"{stem}.md") and not _WINDOWS_DEVICE.fullmatch(stem):
+    # Windows takes "con.project.md" for the console too.
+    stem = _WINDOWS_DEVICE.sub(r"\g<0>-2", stem)
+    if is_topic_file(f"{stem}.md"):
         yield f"{stem}.md"
     for number in count(2):
         yield f"{stem}-{number}.md"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from truemem.files import file_stamp, read_loosely
-from truemem.paths import Folder, path_key, with_parents
+from truemem.paths import Folder, path_key, real_path, with_parents
 from truemem.projects.remotes import normalise_remote
 
 _SECTION = re.compile(r'\s*\[\s*([\w.-]+)(?:\s+"(.*)")?\s*\]')
@@ -60,7 +60,7 @@ class Checkout(NamedTuple):
         if self.git_folder is None:
             return []
         pointers = ((path, read_loosely(path).strip()) for path in self.git_folder.glob("worktrees/*/gitdir"))
-        return [path_key(Path(os.path.realpath(path.parent / target)).parent) for path, target in pointers if target]
+        return [path_key(real_path(path.parent / target).parent) for path, target in pointers if target]
 
     def _git(self, *arguments: str, stdin: str = "") -> str | None:
         import subprocess
@@ -69,10 +69,17 @@ class Checkout(NamedTuple):
             return None
         command = ["git", f"--git-dir={self.git_folder}", *arguments]
         try:
-            done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=_GIT_SECONDS)
+            # In text mode Windows would add a carriage return to the input.
+            done = subprocess.run(
+                command,
+                input=stdin.encode(),
+                capture_output=True,
+                timeout=_GIT_SECONDS,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
         except (OSError, subprocess.TimeoutExpired):
             return None
-        return done.stdout.strip() if done.returncode == 0 else None
+        return done.stdout.decode(errors="replace").strip() if done.returncode == 0 else None
 
     def _stamp(self, name: str) -> str | None:
         stamp = file_stamp(self.git_folder / name) if self.git_folder else None
@@ -81,13 +88,13 @@ class Checkout(NamedTuple):
 
 def find_checkout(folder: Folder) -> Checkout:
     """The checkout that holds a folder. A folder outside git is a checkout of its own."""
-    start = Path(os.path.realpath(Path(folder).expanduser()))
+    start = real_path(Path(folder).expanduser())
     for root in with_git(start):
         # A dotfiles repository in the home folder does not make one project of all that lies below it.
-        if root != start and root == Path(os.path.realpath(Path.home())):
+        if root != start and root == real_path(Path.home()):
             break
         if own := _git_folder(root):
-            shared = Path(os.path.realpath(own / read_loosely(own / "commondir").strip()))
+            shared = real_path(own / common) if (common := read_loosely(own / "commondir").strip()) else own
             main = shared.parent if shared.name in {".git", ".bare"} else shared
             if shared == own:
                 main = root
@@ -104,7 +111,7 @@ def _git_folder(root: Path) -> Path | None:
     marker = root / ".git"
     pointer = read_loosely(marker).strip()
     folder = root / pointer.removeprefix("gitdir:").strip() if pointer.startswith("gitdir:") else marker
-    return Path(os.path.realpath(folder)) if read_loosely(folder / "HEAD") else None
+    return real_path(folder) if read_loosely(folder / "HEAD") else None
 
 
 def _remote(git_folder: Path, main: Path) -> str | None:

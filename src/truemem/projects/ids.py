@@ -1,11 +1,12 @@
 """A project's id. It is made from what every machine knows of the project, and is kept when that changes."""
 
 import hashlib
-import os
+import unicodedata
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
+from truemem.paths import real_path
 from truemem.projects.remotes import respelt
 from truemem.store.projects import IdBasis, KnownCheckout, ProjectId, ProjectIds
 
@@ -43,9 +44,10 @@ def _seed(checkout: KnownCheckout) -> tuple[IdBasis, str]:
     if checkout.root_commit:
         # Projects made from one template share their first commit.
         return IdBasis.COMMIT, f"{checkout.root_commit} {path.name}"
-    home = Path(os.path.realpath(Path.home()))
+    home = real_path(Path.home())
     return IdBasis.PATH, f"~/{path.relative_to(home).as_posix()}" if path.is_relative_to(home) else checkout.path
 
 
 def _digest(seed: str) -> str:
-    return hashlib.sha256(seed.encode()).hexdigest()[:_ID_CHARS]
+    # A Mac may hold an accented name in another form than the user's other machines.
+    return hashlib.sha256(unicodedata.normalize("NFC", seed).encode()).hexdigest()[:_ID_CHARS]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from truemem.errors import AmbiguousError, NotFoundError
+from truemem.paths import other_spellings
 from truemem.projects.ids import shown_id
 from truemem.projects.registry import Project, Projects
 from truemem.store.database import Database
@@ -29,12 +30,13 @@ def summaries(db: Database, projects: Projects) -> list[ProjectSummary]:
     for key in sorted({*sizes, *db.checkouts.projects()}):
         checkouts, project = db.checkouts.of(key), Project(key, Path(key))
         checkouts.sort(key=lambda checkout: checkout.path != key)
+        spellings = {key, *other_spellings([key], (checkout.path for checkout in checkouts))}
         found.append(
             ProjectSummary(
                 shown_id(projects.ids(key)),
                 key,
                 next((checkout.remote for checkout in checkouts if checkout.remote), None),
-                [checkout.path for checkout in checkouts if checkout.path != key],
+                [checkout.path for checkout in checkouts if checkout.path not in spellings],
                 sizes.get(key, 0),
                 bool(projects.paused_by(project)),
                 bool(projects.isolated_by(project)),

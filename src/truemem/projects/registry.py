@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from truemem.errors import InputError, StoreError
-from truemem.paths import Folder, path_key, with_parents
+from truemem.paths import Folder, other_spellings, path_key, with_parents
 from truemem.projects.checkouts import Checkout, find_checkout, with_git
 from truemem.projects.ids import lacking_ids, remote_id
 from truemem.projects.remotes import have_one_name, respelt
@@ -100,7 +100,8 @@ class Projects:
 
     def was_paused(self, project: Project, at: datetime) -> bool:
         """Whether a pause covered a project at that time, or does now."""
-        return any(key is None or key in self.enclosing(project) for key in self._db.pauses.held(at))
+        held = self._db.pauses.held(at)
+        return None in held or bool(self._covered_by(project, set(filter(None, held))))
 
     def isolated_by(self, project: Project | None) -> str | None:
         return self._covered_by(project, self._db.isolations.projects())
@@ -108,7 +109,8 @@ class Projects:
     def own_keys(self, project: Project | None) -> list[str]:
         """What a pause or an isolation that was begun in this very folder may be filed under."""
         # The folder may have become part of a repository since.
-        return [project.key, path_key(project.root / project.subfolder)] if project else []
+        keys = [project.key, path_key(project.root / project.subfolder)] if project else []
+        return [*keys, *other_spellings(keys, self._marked())]
 
     def enclosing(self, project: Project) -> list[str]:
         """The keys of a project, and of every folder and project that it lies in, nearest first."""
@@ -150,7 +152,9 @@ class Projects:
     def _covered_by(self, project: Project | None, marked: set[str]) -> str | None:
         if not (project and marked):
             return None
-        return next((key for key in self.enclosing(project) if key in marked), None)
+        keys = self.enclosing(project)
+        # A folder may have been marked under another spelling, or renamed in case alone since.
+        return next((key for key in keys if key in marked), None) or min(other_spellings(keys, marked), default=None)
 
     def _owner(self, former: KnownCheckout, ids: Iterable[ProjectId]) -> str | None:
         """The project here that has one of the ids of another store's."""
@@ -196,6 +200,9 @@ class Projects:
                 self._mark(project, *self._marks(gone))
             for scope in {own, *(other.project for other in relatives), *self._strays(checkout)} - {project}:
                 checkouts.merge(scope, project)
+            for scope in set(self._respelt(seen, checkout)) - {project}:
+                self.ids(scope)
+                checkouts.merge(scope, project)
             for relative in relatives:
                 if relative.remote != seen.remote or not seen.remote:
                     self._forget_if_gone(relative)
@@ -207,7 +214,17 @@ class Projects:
         # The store cannot be written just now, but reading needs the answer all the same.
         known = checkouts.get(seen.path)
         own = _name_aside(seen) if known and _are_unrelated(known, seen, checkout) else seen.project
-        return next((other.project for other in self._relatives(seen, checkout)), own)
+        others = [other.project for other in self._relatives(seen, checkout)] or self._respelt(seen, checkout)
+        return others[0] if others else own
+
+    def _respelt(self, seen: KnownCheckout, checkout: Checkout) -> list[str]:
+        """The projects that are this very folder under another spelling, as True-Mem and 0.1.0 stored them."""
+        stored = {*self._checkouts.scopes(), *self._checkouts.projects(), *self._marked()}
+        known = (self._checkouts.get(key) or KnownCheckout(key, key) for key in other_spellings([seen.path], stored))
+        return sorted(other.project for other in known if not _are_unrelated(other, seen, checkout))
+
+    def _marked(self) -> set[str]:
+        return self._db.pauses.projects() | self._db.isolations.projects()
 
     def _leaves(self, known: KnownCheckout, seen: KnownCheckout) -> bool:
         """Part it from a clone that has gone to a third remote. Both were then copies of a template."""

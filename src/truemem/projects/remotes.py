@@ -6,12 +6,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from truemem.files import read_loosely
-from truemem.paths import path_key
+from truemem.paths import path_key, real_path
 
 _ADDRESS = re.compile(
     r"(?:(?P<scheme>[a-z][\w+.-]*)://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/|(?:[^/@]+@)?(?P<ssh>[^/:\\]{2,}):(?!//))(.*)",
     re.IGNORECASE,
 )
+_FILE_SCHEME = re.compile(r"\Afile://(?:/(?=[A-Za-z]:/))?")
 #: Other names under which a service answers.
 _RESPELLINGS = tuple(
     (re.compile(pattern), spelling)
@@ -31,7 +32,7 @@ def normalise_remote(url: str, base: Path) -> str:
     """The address without scheme, credentials and port. A remote on this machine is its path, taken from `base`."""
     address = _ADDRESS.fullmatch(url)
     if not address:
-        local = Path(os.path.realpath(base / url.removeprefix("file://")))
+        local = real_path(base / _FILE_SCHEME.sub("", url))
         return path_key(local.parent if local.name == ".git" else local)
     host = (address["host"] or address["ssh"]).lower()
     if address["ssh"] or "ssh" in address["scheme"].lower():
