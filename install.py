@@ -6,11 +6,13 @@ The installation lies in your data folder, so the clone can be moved or deleted 
 
 # Only the standard library, and only syntax that Python 3.6 can parse, so that an old Python gets to say why not.
 import argparse
+import io
 import os
 import shlex
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -126,8 +128,8 @@ def switch(layout: Layout) -> None:
     shutil.rmtree(layout.previous, ignore_errors=True)
     try:
         if layout.environment.exists():
-            layout.environment.rename(layout.previous)
-        layout.staged.rename(layout.environment)
+            rename(layout.environment, layout.previous)
+        rename(layout.staged, layout.environment)
     except OSError as error:
         # Windows does not rename a folder whose programs are running.
         fault = f"cannot replace {layout.environment}: {error.strerror}"
@@ -137,10 +139,20 @@ def switch(layout: Layout) -> None:
     shutil.rmtree(layout.previous, ignore_errors=True)
 
 
+def rename(source: Path, target: Path) -> None:
+    """On Windows, wait a few seconds for a virus scanner to close the files that it has just been shown."""
+    for _ in range(20 if WINDOWS else 0):
+        with suppress(PermissionError):
+            source.rename(target)
+            return
+        time.sleep(0.25)
+    source.rename(target)
+
+
 def restore_previous(layout: Layout) -> None:
     """Take back a switch that stopped between its two steps."""
     if layout.previous.exists() and not layout.environment.exists():
-        layout.previous.rename(layout.environment)
+        rename(layout.previous, layout.environment)
 
 
 def write_launcher(layout: Layout) -> None:
@@ -231,6 +243,9 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--postgres", action="store_true", help="add the library for syncing through PostgreSQL")
     choices.add_argument("--uninstall", action="store_true", help="remove truemem, and keep memories and notes")
     options = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # The code page of a pipe on Windows may lack the letters of the user's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if options.uninstall:
             uninstall(Layout())

@@ -68,12 +68,14 @@ def remove_file(path: Path | str) -> None:
 
 
 def once_not_in_use(action: Callable[[], _T]) -> _T:
-    """Try for a second: Windows refuses to rename or delete a file that a reader or a virus scanner has open."""
+    """Try for a second: Windows will not rename or delete a file that is open, nor open one that is being replaced."""
     for pause in _PAUSES_WHILE_IN_USE:
         try:
             return action()
         except OSError as error:
-            if getattr(error, "winerror", None) not in _IN_USE:
+            # `open` reports it without Windows' own code.
+            is_refused = sys.platform == "win32" and isinstance(error, PermissionError)
+            if not (is_refused or getattr(error, "winerror", None) in _IN_USE):
                 raise
         time.sleep(pause)
     return action()
@@ -174,7 +176,7 @@ def encode_json(value: object) -> bytes:
 def read_settings_text(path: Path) -> str:
     try:
         if path.stat().st_size <= MEGABYTE:
-            return path.read_bytes().decode("utf-8-sig")
+            return once_not_in_use(path.read_bytes).decode("utf-8-sig")
         reason = "is over the 1 MB limit for a settings file"
     except UnicodeDecodeError:
         reason = "is not UTF-8 text; save it as UTF-8"

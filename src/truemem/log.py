@@ -37,6 +37,7 @@ class _LogFile(logging.Handler):
                 file.write(line.encode(errors="replace"))
                 full = file.tell() > MAX_LOG_BYTES
             if full:
+                # No retry while another process has it open: the next line tries again.
                 self.path.replace(self.path.with_name(f"{LOG_NAME}.1"))
 
 

@@ -6,13 +6,13 @@ end. It is a process because most hosts kill their servers, which could then not
 
 import os
 import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from truemem.config import Config
+from truemem.hosts.processes import start_detached
 
 #: A turn goes on after our last event, and no host tells us of its end. So we look again, ever more rarely.
 _QUIET_SECONDS, _GROWTH, _LONGEST_SECONDS = 3.0, 3, 300.0
@@ -49,17 +49,7 @@ def _reflects(config: Config) -> bool:
 def _start(config: Config, module: str, stdin: int = subprocess.DEVNULL) -> Child:
     if not config.paused():
         with suppress(OSError):
-            return subprocess.Popen(
-                [sys.executable, "-E", "-P", "-m", module],
-                bufsize=0,
-                stdin=stdin,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                cwd=Path.home(),
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
+            return start_detached(module, stdin=stdin, folder=str(Path.home()))
     return None
 
 
@@ -80,7 +70,7 @@ class IdleWork:
             self._watcher = _start_watching(self._config)
         if self._watcher and self._watcher.stdin:
             with suppress(OSError):
-                self._watcher.stdin.write(b".")
+                os.write(self._watcher.stdin.fileno(), b".")
 
 
 def _watch() -> None:

@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 from truemem import paths
 from truemem.config import Config
-from truemem.files import decode_json, encode_json, private_folder, write_atomically
+from truemem.files import decode_json, encode_json, private_folder, remove_file, write_atomically
 from truemem.text.display import when
 
 _DAY_SECONDS = 24 * 3600
@@ -71,7 +71,7 @@ class HealthRecord:
         """Forget what went wrong with an earlier installation, which says nothing about a new one."""
         for mark in (Mark.FAULT, Mark.MISUNDERSTOOD):
             with suppress(OSError):
-                (self.folder / mark).unlink()
+                remove_file(self.folder / mark)
 
     def unshown(self, conversation: str, faults: Sequence[str]) -> list[str]:
         """Those of the faults that a conversation's user has not been shown yet."""
@@ -96,7 +96,7 @@ class HealthRecord:
         path, (_, shown) = self._conversation_file(conversation), self._read_conversation(conversation)
         # Removing the file works during a pause too.
         with suppress(OSError):
-            path.unlink()
+            remove_file(path)
         if shown:
             self._write(path, encode_json((False, shown)))
 
@@ -128,7 +128,7 @@ class HealthRecord:
         for path in self.folder.glob("*.json"):
             with suppress(OSError):
                 if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                    path.unlink()
+                    remove_file(path)
 
     def _read_conversation(self, conversation: str) -> tuple[bool, list[int]]:
         """Whether it has a block, and digests of the faults that its user has been shown."""

@@ -43,9 +43,16 @@ def main(arguments: Sequence[str], *, begun: bytes = b"", detached: bool = False
             _HookRun(name, dialect, begun, detached).answer()
         else:
             names = ", ".join(host.name for host in all_hosts() if host.hooks)
-            print(f"truemem hook: name one of {names}", file=sys.stderr, flush=True)
+            _complain(f"name one of {names}")
+    except OSError as error:
+        _complain(error.strerror or str(error))
     finally:
         os._exit(0)
+
+
+def _complain(message: str) -> None:
+    with suppress(OSError):
+        print(f"truemem hook: {message}", file=sys.stderr, flush=True)
 
 
 class _HookRun:
@@ -62,7 +69,7 @@ class _HookRun:
         log_to(config.home)
 
     def answer(self) -> None:
-        worker = threading.Thread(target=self._work, daemon=True)
+        worker = threading.Thread(target=self._work_or_give_up, daemon=True)
         worker.start()
         worker.join(DEADLINE_SECONDS)
         if worker.is_alive():
@@ -73,6 +80,11 @@ class _HookRun:
     @property
     def _is_foreign_call(self) -> bool:
         return bool(self._foreign and self._foreign.call)
+
+    def _work_or_give_up(self) -> None:
+        # Reporting a fault fails too if there is no way to answer.
+        with suppress(InputError):
+            self._work()
 
     def _work(self) -> None:
         try:
@@ -150,21 +162,20 @@ class _HookRun:
     def _print(self, output: dict[str, object]) -> None:
         # Cursor takes no output for a fault.
         if output or self._host == "cursor":
-            sys.stdout.buffer.write(encode_json(output) + b"\n")
-            sys.stdout.buffer.flush()
+            try:
+                sys.stdout.buffer.write(encode_json(output) + b"\n")
+                sys.stdout.buffer.flush()
+            except OSError as error:
+                raise _stream_fault("the answer cannot be written", error) from error
 
     def _hand_over(self, event: bytes) -> None:
         """Leave the work to a background process. The first index of a large store would be too slow every time."""
-        import subprocess
+        from subprocess import PIPE
+
+        from truemem.hosts.processes import start_detached
 
         with suppress(OSError):
-            child = subprocess.Popen(
-                [sys.executable, "-E", "-P", "-m", __name__, self._host],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
+            child = start_detached(__name__, self._host, stdin=PIPE)
             if child.stdin:
                 child.stdin.write(event)
                 child.stdin.close()
@@ -178,13 +189,22 @@ def _is_from_cursor(data: bytes) -> bool:
 
 
 def _read_input(begun: bytes = b"") -> bytes:
-    data = begun + sys.stdin.buffer.read(MAX_EVENT_BYTES + 1 - len(begun))
+    try:
+        data = begun + sys.stdin.buffer.read(MAX_EVENT_BYTES + 1 - len(begun))
+    except OSError as error:
+        raise _stream_fault("the event cannot be read", error) from error
     if len(data) > MAX_EVENT_BYTES:
         # Codex reports a hook that stops reading as failed.
         while sys.stdin.buffer.read(MAX_EVENT_BYTES):
             pass
         raise InputError("the event is over the 16 MB limit")
     return data
+
+
+def _stream_fault(what: str, error: OSError) -> InputError:
+    """The host may not get to hear of it in an answer, so it goes to stderr too."""
+    _complain(f"{what}: {error.strerror}")
+    return InputError(f"{what}: {error.strerror}")
 
 
 def _catch_up(host: str, data: bytes) -> None:

@@ -17,8 +17,8 @@ from truemem.hosts.settings_files import (
     SettingsEntry,
     drop_receipt,
     edit_settings,
-    remove_file,
     remove_if_empty,
+    remove_installed,
     revert_settings,
     write_file,
 )
@@ -103,7 +103,7 @@ class SettingsHost:
             except SettingsError as error:
                 warnings.append(f"{error}. If it names {NAME}, remove that entry")
         for path in self.files:
-            if _is_ours(path) and remove_file(path):
+            if _is_ours(path) and remove_installed(path):
                 changes.append(f"removed {path}")
                 remove_if_empty(path.parent)
         if changes:

@@ -12,7 +12,8 @@ from truemem.log import log
 def run_at_low_priority(work: Callable[[Engine], None], *, name: str, source: str) -> None:
     """A pause or another run ends it silently. Any other fault goes to the log, under `name`."""
     if hasattr(os, "nice"):
-        os.nice(10)
+        with suppress(PermissionError):  # A sandbox may forbid it.
+            os.nice(10)
     try:
         with suppress(PausedError, StoreBusyError), Engine(source=source) as engine:
             work(engine)

@@ -122,7 +122,14 @@ class Questions:
 def serve(project: Path | None, heard: Callable[[], None]) -> None:
     """Serve until the client closes stdin. `heard` is called at each hook and each call of a tool."""
     with Engine(source="mcp", timeout=_TIMEOUT) as engine:
-        asyncio.run(_MemoryServer(engine, project, heard).run())
+        try:
+            asyncio.run(_MemoryServer(engine, project, heard).run())
+        except* OSError as group:
+            # The SDK's tasks wrap the fault of a stream, which the command can put in words.
+            error: BaseException = group
+            while isinstance(error, BaseExceptionGroup):
+                error = error.exceptions[0]
+            raise error from None
 
 
 class _MemoryServer:
@@ -331,5 +338,8 @@ def _described(tool: tools.Tool) -> types.Tool:
 
 def _starting_folder() -> Path | None:
     """The folder that we were started in, unless it is the home or the root, as when no project is open."""
-    folder = Path(os.environ.get("CLAUDE_PROJECT_DIR") or ".").resolve()
+    try:
+        folder = Path(os.environ.get("CLAUDE_PROJECT_DIR") or ".").resolve()
+    except FileNotFoundError:
+        return None
     return None if folder in (Path.home().resolve(), folder.parent) else folder

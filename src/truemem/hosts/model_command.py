@@ -1,9 +1,7 @@
 """Running a program that reads a prompt and prints a model's reply, within limits of time and size."""
 
 import os
-import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -13,6 +11,7 @@ from typing import IO
 
 from truemem.errors import ModelError
 from truemem.files import MEGABYTE
+from truemem.hosts.processes import kill_with_children, killed_if_we_die
 from truemem.redact import redact
 from truemem.text.display import one_line, shortened
 
@@ -47,7 +46,9 @@ def run_command(
         except OSError as error:
             raise ModelError(f"cannot run {name}: {error.strerror}") from error
         try:
-            _wait(process, printed, errors, seconds)
+            # In its own session, it does not get the signals that end us.
+            with killed_if_we_die(process.pid):
+                _wait(process, printed, errors, seconds)
         finally:
             _end(process)
         if process.returncode:
@@ -70,11 +71,7 @@ def _wait(process: "subprocess.Popen[bytes]", printed: IO[bytes], errors: IO[byt
 def _end(process: "subprocess.Popen[bytes]") -> None:
     """Stop a command that is still running, with whatever it has started."""
     if process.poll() is None:
-        if sys.platform == "win32":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
-        else:
-            with suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL)
+        kill_with_children(process.pid)
         process.wait()
 
 

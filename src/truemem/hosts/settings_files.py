@@ -1,10 +1,10 @@
 """Our entries in a host's settings files, as edits that leave the rest as it is and can be taken back exactly."""
 
 import hashlib
-import os
 import re
 import shlex
 import stat
+import sys
 from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -19,8 +19,10 @@ from truemem.files import (
     UnreadableSettingsError,
     decode_json,
     encode_json,
+    once_not_in_use,
     private_folder,
     read_settings_text,
+    remove_file,
     write_atomically,
 )
 from truemem.hosts.base import own_command
@@ -28,6 +30,7 @@ from truemem.jsonc import parse_jsonc, remove_key, set_value
 
 Edit = Callable[[str], str]
 NAME = "truemem"
+_PLAIN_WORD = re.compile(r"[\w\\/:.~+-]+")
 _TOKEN = re.compile(r"\w+|.", re.DOTALL)
 
 
@@ -56,10 +59,10 @@ def write_file(path: Path, data: bytes) -> bool:
     return True
 
 
-def remove_file(path: Path) -> bool:
+def remove_installed(path: Path) -> bool:
     """Remove a file, and say whether there was one."""
     try:
-        path.unlink()
+        once_not_in_use(path.unlink)
     except FileNotFoundError:
         return False
     except OSError as error:
@@ -93,7 +96,7 @@ def edit_settings(path: Path, add: Edit) -> bool:
 
 def drop_receipt(path: Path) -> None:
     with suppress(OSError):
-        _receipt_file(path).unlink()
+        remove_file(_receipt_file(path))
 
 
 def _added_spans(original: str, edited: str) -> list[tuple[int, int]]:
@@ -118,8 +121,8 @@ def revert_settings(path: Path, remove: Edit) -> bool:
         current = read_settings_text(path)
         original = _original(path, current)
         restored = None if original is None else _apply(remove, original, path)
-        changed = remove_file(path.resolve()) if restored is None else _write_text(path, restored)
-    remove_file(_receipt_file(path))
+        changed = remove_installed(path.resolve()) if restored is None else _write_text(path, restored)
+    remove_installed(_receipt_file(path))
     remove_if_empty(_receipt_file(path).parent, paths.state_folder())
     return changed
 
@@ -174,12 +177,12 @@ class SettingsEntry(Protocol):
 
 
 def shell_line(words: Sequence[str]) -> str:
-    if os.name != "nt":
+    if sys.platform != "win32":
         return shlex.join(words)
-    import subprocess
-
+    # A user's name may hold an apostrophe, brackets or an ampersand, but no path holds a double quote.
+    quoted = (word if _PLAIN_WORD.fullmatch(word) else f'"{word}"' for word in words)
     # `cmd /c call` is how a quoted path can be run from both cmd and PowerShell.
-    return f"cmd /d /c call {subprocess.list2cmdline(words)}"
+    return f"cmd /d /c call {' '.join(quoted)}"
 
 
 def server_command(arguments: Sequence[str]) -> dict[str, Any]:

@@ -28,25 +28,32 @@ def keep(home: str, host: str, session: str, text: str) -> None:
 
 
 def take(home: str, host: str, session: str) -> str:
+    from contextlib import suppress
+
+    from truemem.files import remove_file, replace_file
+
     path = _file(home, host, session)
     mine = f"{path}.{os.getpid()}"
     try:
-        os.rename(path, mine)
+        replace_file(path, mine)
         with open(mine, encoding="utf-8", errors="replace") as file:
             text = file.read()
-        os.unlink(mine)
     except OSError:
         return ""
+    with suppress(OSError):  # `prune` gets it later.
+        remove_file(mine)
     return text.strip()
 
 
 def prune(home: str, host: str) -> None:
     """Remove the advice of conversations that ended before it could be sent."""
+    from truemem.files import remove_file
+
     try:
         with os.scandir(_folder(home, host)) as files:
             for file in files:
                 if file.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                    os.unlink(file)
+                    remove_file(file.path)
     except OSError:
         return
 

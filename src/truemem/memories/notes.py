@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from truemem.errors import NotFoundError
+from truemem.files import remove_file
 from truemem.memories.operation import Operation
 from truemem.models import NOTE_ID, Event, EventAction, ProjectNotes
 from truemem.paths import project_notes_folder, replaced_notes_folder
@@ -56,4 +57,4 @@ def undo_replacement(op: Operation, notebook: "Notebook", replaced: ReplacedNote
 def prune_replaced(op: Operation) -> None:
     for replaced in op.db.history.drop_notes(before=op.now - _KEPT_FOR):
         with suppress(OSError):
-            (replaced_notes_folder(op.config.home) / replaced.copy).unlink()
+            remove_file(replaced_notes_folder(op.config.home) / replaced.copy)

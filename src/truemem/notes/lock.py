@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from truemem.errors import StoreBusyError
+from truemem.files import once_not_in_use, remove_file
 
 LOCK_FILE = ".lock"
 _QUEUE_FILE = ".lock-queue"
@@ -72,8 +73,8 @@ def locked(folder: Path, *, timeout: float, queue_timeout: float = QUEUE_TIMEOUT
             yield
         finally:
             with suppress(FileNotFoundError):
-                if path.read_bytes() == token:
-                    path.unlink()
+                if once_not_in_use(path.read_bytes) == token:
+                    remove_file(path)
 
 
 @contextmanager
@@ -107,11 +108,12 @@ def _create(path: Path, token: bytes) -> bool:
         try:
             os.link(draft, path)
         except OSError:
-            _write_new(path, token)  # Either it exists, or this file system has no hard links.
+            # Either it exists, or this file system has no hard links.
+            once_not_in_use(lambda: _write_new(path, token))
     except FileExistsError:
         return False
     finally:
-        draft.unlink(missing_ok=True)
+        remove_file(draft)
     return True
 
 
@@ -122,8 +124,8 @@ def _write_new(path: Path, token: bytes) -> None:
 
 def _break_if_abandoned(path: Path, our_mark: bytes | None) -> bool:
     try:
-        before = path.lstat()
-        token = path.read_bytes() if path.is_file() else b""
+        before = once_not_in_use(path.lstat)
+        token = once_not_in_use(path.read_bytes) if path.is_file() else b""
         age = time.time() - before.st_mtime
         pid = token.partition(b"\t")[0].strip()
         if our_mark is not None and our_mark in token:
@@ -132,10 +134,10 @@ def _break_if_abandoned(path: Path, our_mark: bytes | None) -> bool:
             abandoned = age > _DEAD_AFTER_SECONDS and not _is_running(int(pid))
         else:
             abandoned = age > _NAMELESS_AFTER_SECONDS
-        after = path.lstat()
+        after = once_not_in_use(path.lstat)
         if not abandoned or (before.st_ino, before.st_mtime_ns) != (after.st_ino, after.st_mtime_ns):
             return False
-        path.unlink()
+        remove_file(path)
     except FileNotFoundError:
         pass
     return True

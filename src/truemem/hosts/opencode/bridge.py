@@ -31,11 +31,18 @@ class _Output:
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
         self._lock = threading.Lock()
+        self._has_failed = False
 
     def send(self, message: dict[str, Any]) -> None:
-        with self._lock, suppress(OSError):
-            self._stream.write(encode_json(message) + b"\n")
-            self._stream.flush()
+        with self._lock:
+            try:
+                self._stream.write(encode_json(message) + b"\n")
+                self._stream.flush()
+            except OSError as error:
+                if not self._has_failed:
+                    with suppress(OSError):
+                        os.write(2, f"truemem bridge: the answers cannot be written: {error.strerror}\n".encode())
+                self._has_failed = True
 
 
 def main() -> None:

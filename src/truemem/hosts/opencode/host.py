@@ -15,13 +15,13 @@ import msgspec
 
 from truemem import paths
 from truemem.errors import SettingsError, StoreError
-from truemem.files import decode_json, read_settings_text
+from truemem.files import decode_json, read_settings_text, remove_file
 from truemem.hosts.base import HistoryReader, HookDialect, InstallReport, finding, greet, own_command
 from truemem.hosts.health import Mark
 from truemem.hosts.opencode import forwarders, history, settings
 from truemem.hosts.opencode.presence import health, mismatch_advice, running_bridges
 from truemem.hosts.opencode.settings import PROTOCOL, SLASH_NAME, TUI_ENTRY
-from truemem.hosts.settings_files import edit_settings, remove_file, remove_if_empty, revert_settings, write_file
+from truemem.hosts.settings_files import edit_settings, remove_if_empty, remove_installed, revert_settings, write_file
 from truemem.hosts.slash import skill_text
 from truemem.hosts.tools import TOOLS
 from truemem.models import CheckStatus, Finding
@@ -147,10 +147,10 @@ class OpenCode:
 
     def uninstall(self) -> InstallReport:
         files, config = list(reversed(plugin_files())), paths.opencode_config_folder()
-        changes = [f"removed {path}" for path in _forwarder_files() if remove_file(path)]
+        changes = [f"removed {path}" for path in _forwarder_files() if remove_installed(path)]
         for folder in forwarders.folders():
             remove_if_empty(folder / "plugins" / "truemem", folder / "plugins")
-        changes += [f"removed {path}" for path in files if remove_file(path)]
+        changes += [f"removed {path}" for path in files if remove_installed(path)]
         warnings = []
         # OpenCode 2 copies tui.json's entries into its own cli.json, under another key.
         lists = dict.fromkeys(settings.tui_settings_files(), "plugin") | {config / "cli.json": "plugins"}
@@ -160,7 +160,10 @@ class OpenCode:
                     changes.append(f"removed {TUI_ENTRY} from {file}")
             except SettingsError as error:
                 warnings.append(f"{error}. If it lists {TUI_ENTRY}, remove that entry")
-        shutil.rmtree(health().folder, ignore_errors=True)
+        for record in list(health().folder.glob("*")):
+            with suppress(OSError):
+                remove_file(record)
+        remove_if_empty(health().folder)
         if changes:
             remove_if_empty(*(path for path in files[-1].parents if path.is_relative_to(config)))
         remove_if_empty(paths.state_folder())

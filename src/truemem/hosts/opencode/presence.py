@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from truemem import paths
-from truemem.files import decode_json, encode_json, private_folder, write_atomically
+from truemem.files import decode_json, encode_json, private_folder, remove_file, write_atomically
 from truemem.hosts.health import HealthRecord
 
 #: A running bridge renews its record more often than this; a killed one cannot remove it.
@@ -41,7 +41,7 @@ class Presence:
         with suppress(OSError):
             for file in health().folder.glob("bridge-*"):
                 if not _is_live(file):
-                    file.unlink()
+                    remove_file(file)
 
     def renew(self) -> None:
         if abs(time.time() - self._renewed_at) > _LIVE_SECONDS / 4:
@@ -52,7 +52,7 @@ class Presence:
 
     def remove(self) -> None:
         with suppress(OSError):
-            self._file.unlink()
+            remove_file(self._file)
 
 
 def running_bridges() -> list[RunningBridge]:

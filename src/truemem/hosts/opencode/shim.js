@@ -1,7 +1,7 @@
 // truemem's plugin for OpenCode 1 and 2. `truemem install` writes this file and replaces any edit.
 // It only translates: each hook becomes a JSON line to `truemem bridge`, which decides everything.
 import { spawn } from "node:child_process"
-import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
+import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { homedir } from "node:os"
 import { delimiter, dirname, join } from "node:path"
 import { createInterface } from "node:readline"
@@ -66,13 +66,16 @@ class Bridge {
 
   start() {
     if (this.#child || Date.now() < this.#retryAt) return
-    const [program, ...options] = manifest.command
+    const [python, ...options] = manifest.command
     // Detached, or OpenCode 2 would signal it before it has saved. The end of its input stops it.
-    // On Windows that would give it a console window.
-    const detached = process.platform !== "win32"
-    // Reflection runs OpenCode by name.
-    const env = { ...process.env, PATH: [process.env.PATH, dirname(process.execPath)].filter(Boolean).join(delimiter) }
-    const child = spawn(program, [...options, "bridge"], { cwd: homedir(), env, detached, windowsHide: true })
+    // On Windows that gives python.exe a console window, so it takes pythonw.exe.
+    const windows = process.platform === "win32"
+    const windowless = python.replace(/python(?=\.exe$)/i, "pythonw")
+    const detached = !windows || (windowless !== python && existsSync(windowless))
+    // Reflection runs OpenCode by name. Windows usually spells the variable Path, and must not get it twice.
+    const path = (windows && Object.keys(process.env).find((name) => /^path$/i.test(name))) || "PATH"
+    const env = { ...process.env, [path]: [process.env[path], dirname(process.execPath)].filter(Boolean).join(delimiter) }
+    const child = spawn(windows && detached ? windowless : python, [...options, "bridge"], { cwd: homedir(), env, detached, windowsHide: true })
     this.#child = child
     let complaint = ""
     child.on("error", (error) => this.#lose(child, error.message))

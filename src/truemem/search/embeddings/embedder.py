@@ -16,7 +16,7 @@ from typing import IO
 import msgspec
 
 from truemem.errors import InputError
-from truemem.files import private_folder, write_atomically
+from truemem.files import private_folder, remove_file, write_atomically
 from truemem.log import log
 from truemem.search.embeddings.model_files import find_weights, missing_extra, model_folder
 from truemem.search.embeddings.worker import Embedding, EmbedRequest, WorkerFault, WorkerReady, WorkerReply
@@ -208,7 +208,7 @@ class Embedder:
     def _set_ready(self, message: WorkerReady) -> None:
         self.fingerprint, self.dimensions = message.fingerprint, message.dimensions
         with suppress(OSError):
-            self._fault_file.unlink(missing_ok=True)
+            remove_file(self._fault_file)
         log.addFilter(self._tag)
         log.info("the embedding worker is ready")
 

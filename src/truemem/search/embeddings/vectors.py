@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from truemem.files import remove_file
 from truemem.search.index import Index
 from truemem.search.postings import Array, with_capacity
 from truemem.search.scoring import top_indices
@@ -106,7 +107,7 @@ def drop_removed(path: Path, index: Index) -> None:
     """Rewrite a file of vectors, of any model, without those of texts that are no longer in the index."""
     header, arrays = read_snapshot(path, _VectorsHeader) or (None, {})
     if header is None:
-        path.unlink(missing_ok=True)
+        remove_file(path)
         return
     keep = np.isin(arrays["keys"], index.keys[index.alive])
     write_snapshot(path, header, {name: array[keep] for name, array in arrays.items()})
