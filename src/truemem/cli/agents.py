@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from truemem.cli.common import echo_json, open_engine, project_option
+from truemem.cli.streams import require_open_streams
 from truemem.errors import InputError
 from truemem.hosts.background import IdleWork
 from truemem.hosts.opencode import panel
@@ -29,6 +30,7 @@ def mcp(project: str) -> None:
     Example:
       truemem mcp --project ~/code/shop
     """
+    require_open_streams()
     # With no folder open, an editor leaves its ${workspaceFolder} empty or as it is.
     folder = Path(project).expanduser().absolute() if project and not project.startswith("${") else None
     if folder and not folder.is_dir():

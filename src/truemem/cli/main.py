@@ -104,13 +104,25 @@ class _Root(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except TrueMemError as error:
-            raise click.ClickException(safe(str(error))) from error
         except BrokenPipeError:
             raise
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(safe(f"{place}{error.strerror or error}")) from error
+        except (TrueMemError, OSError) as error:
+            raise click.ClickException(safe(_in_words(error))) from error
+
+
+def _in_words(error: TrueMemError | OSError) -> str:
+    if isinstance(error.__cause__ or error, FileNotFoundError) and not _has_current_folder():
+        return "the current folder has been deleted; change to one that exists"
+    if isinstance(error, OSError):
+        return f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}"
+    return str(error)
+
+
+def _has_current_folder() -> bool:
+    try:
+        return bool(os.getcwd())  # noqa: PTH109
+    except OSError:
+        return False
 
 
 @click.group(
