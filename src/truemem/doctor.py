@@ -11,16 +11,19 @@ from truemem.context.delivery import DeliveryBuilder
 from truemem.context.notes import NotesContext
 from truemem.errors import PausedError, StoreCorruptError, StoreError
 from truemem.files import MEGABYTE
-from truemem.memories.edit import is_purging
+from truemem.maintenance import backup_failure
+from truemem.memories.edit import finish_purge, is_purging
 from truemem.memories.notes import project_notes
 from truemem.memories.operation import Operation
 from truemem.memories.review import doubtful_globals
+from truemem.memories.spool import Spool
 from truemem.memories.team import read_team
 from truemem.models import RULE_KINDS, Author, CheckStatus, Finding
 from truemem.paths import Folder, archive_file
 from truemem.reflection.usage import usage
 from truemem.store.archive import Archive
 from truemem.store.backups import list_backups
+from truemem.store.loss import foreign_backups, loss_message
 from truemem.sync.status import sync_status
 from truemem.team import TEAM_FILE
 from truemem.text.addresses import without_password
@@ -56,8 +59,7 @@ def examine(engine: EngineParts, project: Folder) -> Iterator[Finding]:
                 notes = notes.within(project_notes(op))
     except StoreError as error:
         yield Finding("store", CheckStatus.FAILED, str(error))
-    if waiting := len(engine.spool.files()):
-        yield _warning("store", f"{waiting} messages are waiting for the store, and are saved once it can be written")
+    yield from _check_spool(engine.spool)
     if not paused:
         yield from (_warning("notes", problem) for problem in notes.problems())
 
@@ -71,17 +73,46 @@ def _check_store(op: Operation) -> Iterator[Finding]:
         with op.transaction(timeout=_LOCK_TIMEOUT):
             db.metadata.add("checkups")
     held = f"{count(db.records.count(), 'memory', 'memories')}, {count(len(list_backups(path)), 'backup')}"
-    yield Finding("store", CheckStatus.OK, f"{path}: {held}")
+    foreign = foreign_backups(db.connection)
+    if foreign.lost:
+        yield Finding("store", CheckStatus.FAILED, loss_message(path))
+    else:
+        yield Finding("store", CheckStatus.OK, f"{path}: {held}")
+    yield from (_warning("backup", fault) for fault in list(foreign.unread.values())[:_FAULTS_SHOWN])
+    if failure := backup_failure(op):
+        yield _warning(
+            "backup", f"the latest daily backup failed: {failure}. It is tried again, or run: truemem backup"
+        )
     if sys.platform != "win32" and path.stat().st_mode & 0o077 and path.parent.stat().st_mode & 0o077:
         yield _warning("store", f"other users can read {path}. Run: chmod 700 {path.parent}")
     for other in op.config.other_databases:
         if not other.samefile(path):
             yield _warning("store", f"{other} is not in use. Remove it, or first run: truemem import {other}")
-    if is_purging(op):
-        yield _warning("store", f"a purge is not finished. Close programs that have {path} open, and run doctor again")
+    yield from _check_purge(op)
     if not op.config.paused():
         for project in sorted(db.pauses.projects()):
             yield _warning("pause", f"memory is paused in {project}; run `truemem resume` there to go on")
+
+
+def _check_purge(op: Operation) -> Iterator[Finding]:
+    if not op.config.paused():
+        try:
+            finish_purge(op, _LOCK_TIMEOUT)
+        except StoreError as error:
+            yield _warning("store", f"a purge is not finished: {error}")
+    elif is_purging(op):
+        yield _warning("store", "a purge is not finished, and goes on after the pause")
+
+
+def _check_spool(spool: Spool) -> Iterator[Finding]:
+    unreadable = spool.unreadable()
+    if waiting := len(set(spool.files()) - set(unreadable)):
+        messages = count(waiting, "message is", "messages are")
+        yield _warning("store", f"{messages} waiting for the store, and will be saved once it can be written")
+    if unreadable:
+        files = count(len(unreadable), "waiting file")
+        advice = "Check the permissions, upgrade truemem if a newer one wrote there, or delete what you do not need"
+        yield _warning("store", f"{files} cannot be read, and will be kept, such as {unreadable[0]}. {advice}")
 
 
 def _check_archive(op: Operation) -> Iterator[Finding]:
@@ -102,7 +133,7 @@ def _check_archive(op: Operation) -> Iterator[Finding]:
     except StoreError as error:
         yield Finding("archive", CheckStatus.FAILED, f"{error}. Memories are not affected")
         return
-    held = f"{count(conversations, 'conversation')}, {count(turns, 'turn')}, {path.stat().st_size / MEGABYTE:,.0f} MB"
+    held = f"{count(conversations, 'conversation')}, {count(turns, 'turn')}, {_size(path.stat().st_size)}"
     yield Finding("archive", CheckStatus.OK, f"{path}: {held}{'' if op.settings.archive else '; it is switched off'}")
     yield from (_warning("archive", fault) for fault in faults[:_FAULTS_SHOWN])
     if faults[_FAULTS_SHOWN:]:
@@ -163,6 +194,10 @@ def _check_team(op: Operation) -> Iterator[Finding]:
     if team.exists and not team.problems:
         hint = "" if team.records else '; each is a line that begins with "- "'
         yield Finding("team", CheckStatus.OK, f"{TEAM_FILE}: {count(len(team.records), 'item')}{hint}")
+
+
+def _size(size: int) -> str:
+    return f"{size / 1024:,.0f} KB" if size < MEGABYTE else f"{size / MEGABYTE:,.1f} MB"
 
 
 def _warning(part: str, message: str) -> Finding:

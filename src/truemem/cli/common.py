@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, is_dataclass
 from datetime import datetime
 from pathlib import Path
@@ -41,7 +41,11 @@ def open_engine(source: str = "cli") -> Iterator[Engine]:
     with Engine(source=source) as engine:
         for problem in engine.config.problems:
             warn(problem)
-        yield engine
+        try:
+            yield engine
+        finally:
+            if engine.loss:
+                warn(engine.loss)
 
 
 def decode_input(data: bytes) -> str:
@@ -52,7 +56,9 @@ def decode_input(data: bytes) -> str:
 
 
 def warn(message: str) -> None:
-    click.echo(f"Warning: {safe(message)}", err=True)
+    # A warning that cannot be shown must not stop the command.
+    with suppress(OSError):
+        click.echo(f"Warning: {safe(message)}", err=True)
 
 
 def echo_json(value: object) -> None:

@@ -35,7 +35,7 @@ def doctor(project: Path, repair: bool, as_json: bool) -> None:
     """
     activity: list[HostActivity] = []
     with Engine(source="doctor", timeout=_TIMEOUT) as engine:
-        findings = [_repaired(engine)] if repair else []
+        findings = _repairs(engine) if repair else []
         if repair and (told := engine.repair_archive()):
             findings.append(Finding("repair", CheckStatus.WARNING, told))
         findings += engine.examine(project)
@@ -51,20 +51,31 @@ def doctor(project: Path, repair: bool, as_json: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _repaired(engine: Engine) -> Finding:
+def _repairs(engine: Engine) -> list[Finding]:
+    findings = _repaired(engine)
+    for restored in engine.restore_lost():
+        told = f"brought back {count(restored.memories, 'memory', 'memories')} from {restored.backup.name}"
+        told += (
+            ", and kept what was said since. `truemem backfill` may find what was said between that backup and the loss"
+        )
+        findings.append(Finding("repair", CheckStatus.OK, told))
+    sound = Finding("repair", CheckStatus.OK, "memory.db is sound, and was left as it is")
+    return findings or [sound]
+
+
+def _repaired(engine: Engine) -> list[Finding]:
     recovery = engine.repair()
     if recovery is None:
-        return Finding("repair", CheckStatus.OK, "memory.db is sound, and was left as it is")
+        return []
     told = f"recovered {count(recovery.from_damaged, 'memory', 'memories')} from the damaged file"
     if recovery.backup:
         told += f" and {recovery.from_backup:,} more from {recovery.backup.name}"
     told += f". The damaged file is now {recovery.set_aside}"
     if recovery.whole:
-        return Finding("repair", CheckStatus.OK, told)
+        return [Finding("repair", CheckStatus.OK, told)]
     lost = "since that backup" if recovery.backup else "as there was no backup"
-    return Finding(
-        "repair", CheckStatus.WARNING, f"{told}. Some may be missing, {lost}; `truemem backfill` may find them"
-    )
+    told += f". Some may be missing, {lost}; `truemem backfill` may find them"
+    return [Finding("repair", CheckStatus.WARNING, told)]
 
 
 def _show(findings: list[Finding], activity: list[HostActivity]) -> None:

@@ -20,7 +20,9 @@ from truemem.models import (
 )
 from truemem.paths import Folder, index_folder, is_reflection_folder, models_folder
 from truemem.projects.registry import Projects
+from truemem.store.backups import list_backups
 from truemem.store.database import Database
+from truemem.store.loss import check_for_loss, loss_message
 from truemem.text.times import to_milliseconds
 
 # A command's start-up time is mostly imports, so these parts are loaded when first used.
@@ -58,6 +60,8 @@ class EngineCore:
         self._maintenance = Maintenance()
         self._lock = threading.RLock()
         self._db: Database | None = None
+        #: Whether the open store stands in the place of a lost one. None until that has been looked into.
+        self._is_lost: bool | None = None
         self._searcher: Searcher | None = None
         self._archive: OpenArchive | None = None
         log_to(self.config.home)
@@ -81,6 +85,8 @@ class EngineCore:
                 db, self.config, now, self.now, projects, None, change, self._transaction, self._load_searcher
             )
             if not paused:
+                if self._is_lost is not False:
+                    self._is_lost = check_for_loss(db.connection)
                 self.recalls.flush(op, unless_in=keep_recalls_of)
                 self._drain(op, _DRAINED_AT_ONCE)
                 write_expiries(op)
@@ -120,6 +126,13 @@ class EngineCore:
             if begun and self._searcher:
                 self._searcher.reset()
             raise
+
+    @property
+    def loss(self) -> str | None:
+        """Words for the user, if the last operation found that the store was lost and a new one has taken its place."""
+        if not self._is_lost or self.config.paused():
+            return None
+        return loss_message(self.config.database)
 
     def open(self) -> None:
         """Open the store now, unless memory is paused, so that a fault shows at once."""
@@ -177,7 +190,7 @@ class EngineCore:
 
     @property
     def _has_store(self) -> bool:
-        return self._db is not None or self.config.database.exists()
+        return self._db is not None or self.config.database.exists() or bool(list_backups(self.config.database))
 
     def _refresh(self) -> None:
         """Follow edits to the settings, and a database that was moved, repaired or upgraded."""
@@ -215,14 +228,14 @@ class EngineCore:
         return self._archive
 
     def _drain(self, op: Operation, limit: int | None) -> None:
-        if files := self.spool.files()[:limit]:
+        if any(self.spool.read()):
             from truemem.memories.observe import drain
 
-            drain(op, self.spool, files)
+            drain(op, self.spool, limit)
 
     def _close_store(self) -> None:
         searcher, db = self._searcher, self._db
-        self._searcher = self._db = None
+        self._searcher = self._db = self._is_lost = None
         try:
             if searcher:
                 searcher.close()

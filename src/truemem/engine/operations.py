@@ -14,6 +14,7 @@ from truemem.engine.team import TeamEngine
 from truemem.errors import InputError, PausedError, StoreError
 from truemem.files import only_one
 from truemem.globs import as_globs
+from truemem.maintenance import back_up_now
 from truemem.memories import edit, history, query
 from truemem.memories.notes import project_notes, record_replacement
 from truemem.memories.review import doubtful_globals
@@ -34,7 +35,6 @@ from truemem.models import (
     Status,
 )
 from truemem.paths import Folder
-from truemem.store.backups import back_up
 from truemem.text.times import EPOCH
 from truemem.triggers.patterns import as_patterns
 
@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from truemem.context.sent import Delivery
     from truemem.context.stats import Totals
     from truemem.memories.backfill import Backfill
+    from truemem.memories.recovery import Restored
     from truemem.notes import Notes
     from truemem.notes.notebook import Notebook
     from truemem.notes.writing import Written
@@ -108,11 +109,10 @@ class Engine(ArchiveEngine, ProjectsEngine, TeamEngine):
         parent: str | None = None,
         traits: HostTraits = HostTraits(),
     ) -> "Conversation":
-        from truemem.context.conversation import Conversation
+        from truemem.engine.conversation import EngineConversation
 
-        return Conversation(
-            self, as_text("session", session), project, subagent, optional_text("parent", parent), traits
-        )
+        session, parent = as_text("session", session), optional_text("parent", parent)
+        return EngineConversation(self, session, project, subagent, parent, traits, lambda: self.loss)
 
     def observe(
         self, text: str, *, role: str = "user", project: Folder | None = None, session: str | None = None
@@ -409,7 +409,7 @@ class Engine(ArchiveEngine, ProjectsEngine, TeamEngine):
         if target and target.exists():
             raise InputError(f"{target} exists already; name a new file")
         with self.read(allow_paused=True) as op:
-            return back_up(op.db.path, "manual", op.now, timeout=self._timeout, target=target)
+            return back_up_now(op, target)
 
     def repair(self) -> "Recovery | None":
         """Rebuild the database if it is damaged."""
@@ -419,8 +419,18 @@ class Engine(ArchiveEngine, ProjectsEngine, TeamEngine):
             self._refresh()
             if self.config.paused() and not self._has_store:
                 return None
+            self._maintenance.wait()
             self._close_store()
             return repair(self.config.database, self.now(), timeout=self._timeout)
+
+    def restore_lost(self) -> list["Restored"]:
+        """Bring back from the backups the memories of each store that was deleted or replaced."""
+        from truemem.memories.recovery import restore_lost
+
+        with suppress(PausedError), self.read(allow_paused=True) as op:
+            self._maintenance.wait()
+            return list(restore_lost(op))
+        return []
 
     def load_embeddings(self) -> list[str]:
         """If they are on, wait for the model and the vectors, as a prompt never does. Returns any problems."""

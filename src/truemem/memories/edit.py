@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import date, datetime
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from truemem.globs import as_globs, fixed_start
 from truemem.memories.expiry import as_last_day
 from truemem.memories.operation import Operation
 from truemem.memories.query import find_by_id
+from truemem.memories.spool import Spool
 from truemem.memories.strength import CANDIDATE_LIFE, with_rivals
 from truemem.models import (
     MAX_MEMORY_CHARS,
@@ -29,16 +31,22 @@ from truemem.paths import index_folder, mirror_folder
 from truemem.projects.files import named_files
 from truemem.projects.registry import Project, project_with_key
 from truemem.redact import redact
-from truemem.store.erasure import erase, erase_from_backups, erase_from_unused, scrub
+from truemem.store.erasure import (
+    PENDING_PURGE,
+    begin_purge,
+    erase,
+    erase_from_backups,
+    erase_from_unused,
+    erase_quotes,
+    scrub,
+)
 from truemem.store.operations import Purge
+from truemem.text.erasures import SHORTEST_ERASED_BYTES, Eraser
 from truemem.text.sentences import split_sentences
 from truemem.text.topics import has_relative_date
 from truemem.triggers.patterns import as_patterns
 
 _NO_PROJECT = "project scope needs a project; give its folder, or use global scope"
-_SHORTEST_ERASED_BYTES = 15
-#: The ids whose purge has begun. It is written with the deletion, so maintenance finishes what a crash interrupts.
-_PENDING_PURGE = "pending_purge"
 
 
 class Edits(NamedTuple):
@@ -277,8 +285,7 @@ def destroy(op: Operation, record: Record) -> tuple[Record, int]:
     gone = op.change.retire(record, Status.FORGOTTEN)
     ids = erase(db.connection, [record.id])
     clock = db.operations.mark_purged(ids, op.now)
-    ids |= set(json.loads(db.metadata.get(_PENDING_PURGE, "[]")))
-    db.metadata.set(_PENDING_PURGE, json.dumps(sorted(ids)))
+    begin_purge(db.connection, ids)
     return gone, clock
 
 
@@ -290,27 +297,32 @@ def _sentences_of(op: Operation, record: Record) -> set[str]:
     texts = {record.text, *(event.text for event in events)}
     parts = [*quotes, *(sentence for text in (*texts, *quotes) for sentence in split_sentences(text))]
     # "Yes, please" is said for other reasons too.
-    return texts | {part for part in parts if len(part.encode()) >= _SHORTEST_ERASED_BYTES}
+    return texts | {part for part in parts if len(part.encode()) >= SHORTEST_ERASED_BYTES}
 
 
 def is_purging(op: Operation) -> bool:
-    return bool(op.db.metadata.get(_PENDING_PURGE))
+    return bool(op.db.metadata.get(PENDING_PURGE))
 
 
 def finish_purge(op: Operation, timeout: float) -> None:
-    """Clear the backups, the index and SQLite's free pages of the memories whose purge has begun."""
+    """Clear the spool, the index, SQLite's free pages and the backups of the memories whose purge has begun."""
     db = op.db
-    pending = db.metadata.get(_PENDING_PURGE)
+    pending = db.metadata.get(PENDING_PURGE)
     if not pending:
         return
     ids = json.loads(pending)
-    erase_from_backups(db.path, ids, timeout=timeout)
-    for other in op.config.other_databases:
-        if not other.samefile(db.path):
-            erase_from_unused(other, ids, timeout=timeout)
-            shutil.rmtree(index_folder(other), ignore_errors=True)
-    op.searcher.erase()
-    scrub(db.connection, timeout=timeout)
     with op.transaction(timeout=timeout):
-        if db.metadata.get(_PENDING_PURGE) == pending:
-            db.metadata.set(_PENDING_PURGE, None)
+        erase_quotes(db.connection)
+    # A place that cannot be cleared now must not keep the text in the others.
+    with ExitStack() as steps:
+        steps.callback(scrub, db.connection, timeout=timeout)
+        steps.callback(op.searcher.erase)
+        steps.callback(Spool(op.config.home).erase, Eraser(db.fingerprints.erasures()))
+        steps.callback(erase_from_backups, db.connection, db.path, ids, timeout=timeout)
+        for other in op.config.other_databases:
+            if not other.samefile(db.path):
+                steps.callback(shutil.rmtree, index_folder(other), ignore_errors=True)
+                steps.callback(erase_from_unused, db.connection, other, ids, timeout=timeout)
+    with op.transaction(timeout=timeout):
+        if db.metadata.get(PENDING_PURGE) == pending:
+            db.metadata.set(PENDING_PURGE, None)

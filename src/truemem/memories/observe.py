@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from msgspec import structs
 
 from truemem.capture import read
 from truemem.compare import may_lift
-from truemem.errors import StoreError
+from truemem.errors import InputError, StoreError
 from truemem.log import log
 from truemem.memories.backing import hashed_message
 from truemem.memories.operation import Operation
@@ -24,6 +25,8 @@ from truemem.paths import Folder
 from truemem.projects.registry import Project, checking_folder
 from truemem.redact import redact
 from truemem.store.conversations import UserMessage
+from truemem.store.operations import clock_at
+from truemem.text.erasures import ERASED, SHORTEST_ERASED_BYTES, Eraser
 from truemem.text.times import local_day
 from truemem.turns import CLOCK_SLACK, is_reflection_request
 
@@ -94,15 +97,25 @@ def _goes_against_a_memory(op: Operation, remark: Statement) -> bool:
     return bool(similar.conflicts or similar.rivals)
 
 
-def drain(op: Operation, spool: Spool, files: list[Path]) -> None:
-    """Save the messages that wait in these files, if the store allows it now."""
+def drain(op: Operation, spool: Spool, limit: int | None) -> None:
+    """Save so many of the messages that wait, if the store allows it now."""
+    files: list[Path] = []
     with suppress(StoreError):
-        with op.transaction(timeout=_DRAIN_TIMEOUT, searches=True):
-            for message in spool.read(files):
-                project = op.projects.identify(message.folder)
-                if not (op.projects.paused_by(project) or op.db.conversations.is_off(message.session)):
-                    save_message(op, message, project, late=True)
-        spool.remove(files)
+        try:
+            with op.transaction(timeout=_DRAIN_TIMEOUT, searches=True):
+                for path, message in islice(spool.read(), limit):
+                    files.append(path)
+                    project = op.projects.identify(message.folder)
+                    if not (op.projects.paused_by(project) or op.db.conversations.is_off(message.session)):
+                        save_message(op, message, project, late=True)
+        except (InputError, ValueError, ArithmeticError) as error:
+            if not files:
+                raise
+            log.warning("a waiting message cannot be saved: %s", files[-1].name, exc_info=error)
+            spool.refuse(files[-1])
+            drain(op, spool, limit)
+        else:
+            spool.remove(files)
 
 
 def save_message(
@@ -113,7 +126,7 @@ def save_message(
     op = op._replace(project=project, change=change)
     seen_until = message.at if backfill else message.at + CLOCK_SLACK
     outcomes: list[Outcome] = []
-    for statement in _placed(message.statements, project):
+    for statement in _placed(without_purged(op, message) if late else message.statements, project):
         if op.settings.review_all and not statement.explicit:
             statement = replace(statement, sure=False)
         authority = Authority.REQUESTED if statement.explicit else Authority.SAID
@@ -125,6 +138,30 @@ def save_message(
             message.session or "", statement.text, seen_until, change=backfill, lasting=lasting
         )
     return outcomes
+
+
+def without_purged(op: Operation, message: Message) -> list[Statement]:
+    """The statements of a message from before a purge, which must not bring a purged sentence back, even as a quote."""
+    fingerprints = op.db.fingerprints
+    erasures = fingerprints.erasures()
+    if not erasures:
+        return message.statements
+    eraser, is_earlier = Eraser(erasures), clock_at(message.at) <= fingerprints.last_purge()
+    kept = []
+    for statement in message.statements:
+        rest = eraser(statement.text)
+        if rest == statement.text and ERASED not in rest:
+            kept.append(replace(statement, quote=eraser(statement.quote)))
+        elif not (is_earlier and _is_purged(statement.text, rest)):
+            kept.append(statement)
+    return kept
+
+
+def _is_purged(text: str, rest: str) -> bool:
+    """Whether it is the purged sentence. A few words, such as "use tabs", are also part of other statements."""
+    left = rest.replace(ERASED, "")
+    is_long = len(text.encode()) - len(left.encode()) >= SHORTEST_ERASED_BYTES
+    return ERASED in text or is_long or not any(map(str.isalnum, left))
 
 
 def _placed(statements: list[Statement], project: Project | None) -> list[Statement]:

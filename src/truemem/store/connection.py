@@ -1,20 +1,32 @@
 """One connection to memory.db, with its transactions and with SQLite's errors put into ours."""
 
 import json
+import os
+import re
 import sqlite3
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from operator import methodcaller
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 from truemem.errors import StoreBusyError, StoreCorruptError, StoreError
 
 Row = tuple[Any, ...]
 _RETRY_SECONDS = 0.004
-#: The second comes when SQLite's message quotes a garbled schema.
-_FAULTS = (sqlite3.Error, UnicodeDecodeError)
+#: A `UnicodeDecodeError` comes when SQLite's message quotes a garbled schema.
+_FAULTS = (sqlite3.Error, UnicodeDecodeError, MemoryError)
+_OLDEST_SQLITE = (3, 32)
+#: What this build of SQLite lacks, which says nothing about the file, even if it is met in the file's schema.
+_LACKING = re.compile(r"no such (function|module|collation|tokenizer|table: (main\.)?(json|pragma|sqlite)_)")
+
+
+def file_uri(path: PurePath) -> str:
+    """An absolute path for SQLite. `as_uri` would make a host of a network share's server, which SQLite refuses."""
+    text = quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file://{text}" if text.startswith("/") else f"file:///{text}"
 
 
 def marks(values: Sequence[object]) -> str:
@@ -28,14 +40,21 @@ def among(column: str, values: Collection[str] | None) -> tuple[str, tuple[str, 
     return f"{column} IN (SELECT value FROM json_each(?))", (json.dumps(list(values)),)
 
 
+def full_disk(path: Path) -> StoreError:
+    return StoreError(f"the disk that holds {path} is full; free some space and try again")
+
+
 class Connection:
     def __init__(self, path: Path, *, timeout: float, read_only: bool = False, options: str = "") -> None:
         self.path = path
         self.timeout = timeout
-        address = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rw'}{options}"
+        address = f"{file_uri(path.absolute())}?mode={'ro' if read_only else 'rw'}{options}"
         try:
             self.raw = sqlite3.connect(address, timeout=0, isolation_level=None, check_same_thread=False, uri=True)
-        except sqlite3.Error as error:
+            # On macOS a plain fsync leaves the data in the drive's cache. Elsewhere these do nothing.
+            self.raw.execute("PRAGMA fullfsync = ON")
+            self.raw.execute("PRAGMA checkpoint_fullfsync = ON")
+        except _FAULTS as error:
             raise self.translated(error) from error
         self.raw.text_factory = methodcaller("decode", "utf-8", "replace")
         self._durable: bool | None = None
@@ -59,14 +78,16 @@ class Connection:
 
     def stream(self, sql: str, parameters: Sequence[object] = ()) -> Iterator[Row]:
         try:
-            yield from self.raw.execute(sql, parameters)
+            # `yield from` would close the cursor of a stream that is dropped, which fails on a closed connection.
+            for row in self.raw.execute(sql, parameters):  # noqa: UP028
+                yield row
         except _FAULTS as error:
             raise self.translated(error) from error
 
     def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         try:
             self.raw.executemany(sql, rows)
-        except sqlite3.Error as error:
+        except _FAULTS as error:
             raise self.translated(error) from error
 
     @contextmanager
@@ -89,16 +110,34 @@ class Connection:
     def columns(self, table: str) -> list[str]:
         return [name for (name,) in self.query("SELECT name FROM pragma_table_info(?)", (table,))]
 
+    def damage(self, *, quick: bool = False) -> str | None:
+        """The first fault that SQLite finds in the file, if any."""
+        verdict = " ".join(str(self.value(f"PRAGMA {'quick' if quick else 'integrity'}_check(1)")).split())
+        # A page that the disk did not deliver is listed like a damaged one.
+        failure = re.search(r"error code=(\d+)", verdict)
+        if failure and int(failure[1]) & 0xFF in {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOMEM}:
+            raise StoreError(f"cannot read {self.path} ({verdict}); check the disk and try again")
+        return None if verdict == "ok" else verdict
+
+    def tables(self) -> set[str]:
+        return {name for (name,) in self.query("SELECT name FROM sqlite_master WHERE type = 'table'")}
+
     def close(self) -> None:
         self.raw.close()
 
     def translated(self, error: Exception) -> StoreError:
+        """Files that are called damaged get replaced or deleted, so only a fault of the file itself is called that."""
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL}:
             return StoreBusyError(f"{self.path} is locked by another process; close that program and try again")
-        is_garbled = isinstance(error, UnicodeDecodeError) or str(error).startswith("no such ")
+        if isinstance(error, MemoryError):
+            return StoreError(f"cannot use {self.path} (out of memory); close some programs and try again")
+        if _LACKING.search(str(error)) or sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            advice = "install truemem with a Python that has a newer and complete SQLite"
+            return StoreError(f"cannot use {self.path} with SQLite {sqlite3.sqlite_version} ({error}); {advice}")
+        is_garbled = isinstance(error, UnicodeDecodeError) or str(error).startswith(("no such table", "no such index"))
         if is_garbled or code in {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}:
             return StoreCorruptError(f"{self.path} is damaged ({error}); run `truemem doctor --repair`")
         if code == sqlite3.SQLITE_FULL:
-            return StoreError(f"the disk that holds {self.path} is full; free some space and try again")
+            return full_disk(self.path)
         return StoreError(f"cannot use {self.path} ({error}); check its folder's permissions and free space")

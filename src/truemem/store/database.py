@@ -3,14 +3,14 @@
 import os
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
 
 from truemem import paths
 from truemem.errors import StoreCorruptError, StoreError
-from truemem.files import file_stamp, private_folder
-from truemem.store.backups import back_up, copied, list_backups
+from truemem.files import file_stamp, only_one, private_folder, remove_file
+from truemem.store.backups import back_up, copied, list_backups, recovery_advice
 from truemem.store.connection import Connection
 from truemem.store.conversations import Conversations
 from truemem.store.fingerprints import Fingerprints
@@ -23,8 +23,10 @@ from truemem.store.projects import Checkouts, Isolations, Pauses, ProjectIds
 from truemem.store.records import Records
 from truemem.store.revisions import Revisions
 from truemem.store.triggers import Triggers
+from truemem.store.unwritable import UnwritableConnection, connect
 
 _WAL_LIMIT_BYTES = 8 * 1024 * 1024
+SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
 class Database:
@@ -35,18 +37,17 @@ class Database:
         self.path = path
         self.timeout = timeout
         _prepare(path, inherit, timeout)
-        # SQLite needs its side files even to read. Where it can make none, it is told that the file will not change.
-        frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
-        self._frozen_as = file_stamp(path) if frozen else None
-        options = "&immutable=1" if frozen else ""
-        self.connection = db = Connection(path, timeout=timeout, read_only=frozen, options=options)
+        self.connection = db = connect(path, timeout=timeout)
         try:
             outdated = format_version(db) < FORMAT_VERSION
-            if not frozen:
+            if not isinstance(db, UnwritableConnection):
                 db.query("PRAGMA journal_mode = WAL")
             db.query("PRAGMA secure_delete = ON")
             db.query(f"PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES}")
-            if outdated:
+            if outdated and isinstance(db, UnwritableConnection):
+                with db.copy_in_memory():
+                    migrate(db, lambda label: None)
+            elif outdated:
                 _make_private(path)
                 migrate(db, lambda label: back_up(path, label, now, timeout=timeout))
             self.metadata = Metadata(db)
@@ -69,16 +70,15 @@ class Database:
 
     def is_current(self, path: Path) -> bool:
         """Whether this is still the file at `path`, which another process may have replaced or migrated."""
-        if self._frozen_as:
-            return path == self.path and file_stamp(path) == self._frozen_as and not os.access(path.parent, os.W_OK)
+        if isinstance(self.connection, UnwritableConnection):
+            return path == self.path and self.connection.is_current()
         return path == self.path and _inode(path) == self._inode and format_version(self.connection) == FORMAT_VERSION
 
     def damage(self) -> str | None:
         """The first fault that SQLite finds in the file, if any."""
         if missing := missing_parts(self.connection):
             return f"{missing[0]} is missing"
-        verdict = str(self.connection.value("PRAGMA integrity_check(1)"))
-        return None if verdict == "ok" else " ".join(verdict.split())
+        return self.connection.damage()
 
     def data_version(self) -> int:
         """A number that changes whenever another connection writes."""
@@ -98,9 +98,12 @@ def _prepare(path: Path, inherit: Sequence[Path], timeout: float) -> None:
         private_folder(path.parent)
         if path.exists():
             _refuse_emptied(path)
-        elif inherit:
-            # Unlike a rename, a link fails if another process got there first.
+            return
+        _remove_stale_side_files(path, timeout)
+        if inherit:
             with copied(inherit[0], path, timeout=timeout) as scratch, suppress(FileExistsError):
+                _renew_id(scratch)
+                # Unlike a rename, a link fails if another process got there first.
                 os.link(scratch, path)
         else:
             # Exclusively, because closing any descriptor of an open database drops this process's locks on it.
@@ -111,12 +114,29 @@ def _prepare(path: Path, inherit: Sequence[Path], timeout: float) -> None:
         raise StoreError(f"cannot create {path}: {cause}") from error
 
 
+def _remove_stale_side_files(path: Path, timeout: float) -> None:
+    """Those of a deleted store may still be in use by a process, and SQLite would take them for the new one's."""
+    side_files = [Path(f"{path}{suffix}") for suffix in SIDE_FILES]
+    if any(map(Path.exists, side_files)):
+        with only_one(path.parent, "creating", timeout):
+            if not path.exists():
+                for side_file in side_files:
+                    remove_file(side_file)
+
+
+def _renew_id(copy: Path) -> None:
+    """A copy from another place may be long out of date, and must not pass for the store that was backed up here."""
+    with closing(Connection(copy, timeout=0)) as db:
+        if "facts" in db.tables():
+            db.query("UPDATE facts SET value = lower(hex(randomblob(8))) WHERE name = 'store_id'")
+
+
 def _refuse_emptied(path: Path) -> None:
     """Refuse a file that was cut to nothing. SQLite would take it for a new database, and hide the loss."""
     if path.stat().st_size == 0 and list_backups(path):
         time.sleep(0.1)  # It may be a new one that another process is about to fill.
         if path.stat().st_size == 0:
-            raise StoreCorruptError(f"{path} is empty, but has backups; run `truemem doctor --repair`")
+            raise StoreCorruptError(f"{path} is empty, but has backups; {recovery_advice(path)} and that file")
 
 
 def _make_private(path: Path) -> None:

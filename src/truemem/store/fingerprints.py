@@ -47,12 +47,19 @@ class Fingerprints:
         """Digests of the purged sentences, which the archive must not take in again."""
         return [Erasure(*cells) for cells in json.loads(self._erasures())]
 
+    def last_purge(self) -> int:
+        """Its clock, as in `store/operations.py`."""
+        return self._db.value("SELECT max(+clock) FROM operations WHERE field = 'purged'") or 0
+
     def erasures_version(self) -> int:
         listed = self._erasures()
         return 0 if listed == "[]" else zlib.crc32(listed.encode())
 
     def add_erasures(self, texts: Iterable[str]) -> None:
-        erasures = sorted({*self.erasures(), *filter(None, map(erasure_of, texts))})
+        self.keep_erasures(filter(None, map(erasure_of, texts)))
+
+    def keep_erasures(self, more: Iterable[Erasure]) -> None:
+        erasures = sorted({*self.erasures(), *more})
         self._db.query("INSERT OR REPLACE INTO facts VALUES ('erasures', ?)", (json.dumps(erasures),))
 
     def _erasures(self) -> str:

@@ -26,6 +26,8 @@ def may_apply(database: str | os.PathLike[str], *, command: str | None = None, p
     try:
         connection = sqlite3.connect(database, timeout=0.05)
         try:
+            # The last connection to close moves the log into the file.
+            connection.execute("PRAGMA checkpoint_fullfsync = ON")
             return bool(connection.execute(_QUERY, (searched_text(command, path),)).fetchone()[0])
         finally:
             connection.close()

@@ -9,19 +9,20 @@ from datetime import datetime
 from pathlib import Path
 
 from truemem.errors import StoreCorruptError, StoreError
-from truemem.files import private_folder
+from truemem.files import private_folder, remove_file, replace_file, sync_folder
 from truemem.paths import backup_folder
-from truemem.store.backups import UNFINISHED, damaged_path, list_backups
+from truemem.store.backups import UNFINISHED, damaged_path, list_backups, newest_first
 from truemem.store.connection import Connection, Row, marks
-from truemem.store.database import Database
+from truemem.store.database import SIDE_FILES, Database
+from truemem.store.erasure import erase_purged_again
 
-_SIDE_FILES = ("-wal", "-shm", "-journal")
-# The new store has an id of its own, so that no saved search index is taken for its own.
+# The new store has an id of its own, so that no saved search index is taken for its own. The first half stays,
+# and tells its backups from those of a store that was lost.
 _AFRESH = (
-    "UPDATE facts SET value = lower(hex(randomblob(8))) WHERE name = 'store_id'",
+    "UPDATE facts SET value = substr(value, 1, 8) || lower(hex(randomblob(4))) WHERE name = 'store_id'",
     "INSERT OR REPLACE INTO facts SELECT 'changes', max(change) FROM history",
-    "DELETE FROM facts WHERE name IN ('backed_up_at', 'backed_up_revision', 'swept_at', 'sweep_position')",
-    "DELETE FROM facts WHERE name IN ('triggers_revision', 'remote')",
+    "DELETE FROM facts WHERE name IN ('backed_up_at', 'backed_up_revision', 'backup_begun_at', 'backup_failure')",
+    "DELETE FROM facts WHERE name IN ('swept_at', 'sweep_position', 'triggers_revision', 'remote')",
     "UPDATE conversations SET revision = 0",
     "DELETE FROM blocks",
     "DELETE FROM deliveries",
@@ -56,19 +57,21 @@ def repair(path: Path, now: datetime, *, timeout: float) -> Recovery | None:
         with tempfile.TemporaryDirectory(dir=private_folder(backup_folder(path)), suffix=UNFINISHED) as scratch:
             damaged, rebuilt = Path(scratch, "damaged.db"), Path(scratch, "rebuilt", path.name)
             _copy_with_side_files(path, damaged)
-            backup = _start_from_backup(path, rebuilt, now)
+            backup = copy_sound_backup(list_backups(path), rebuilt, now)
             with closing(Database(rebuilt, now=now, timeout=0)) as db:
                 db.connection.query("PRAGMA wal_checkpoint(TRUNCATE)")
                 ids, whole = _salvage(damaged, db.connection)
                 with db.connection.transaction():
                     for statement in _AFRESH:
                         db.connection.query(statement)
+                    ids -= erase_purged_again(db.connection)
                 total = db.records.count()
             set_aside = damaged_path(path, now)
             _copy_with_side_files(path, set_aside)
-            for suffix in _SIDE_FILES:
-                Path(f"{path}{suffix}").unlink(missing_ok=True)
-            rebuilt.replace(path)
+            for suffix in SIDE_FILES:
+                remove_file(f"{path}{suffix}")
+            replace_file(rebuilt, path)
+            sync_folder(path.parent)
     except OSError as error:
         raise StoreError(f"cannot repair {path}: {error.strerror}. Close your agents, and try again") from error
     return Recovery(set_aside, len(ids), whole, total - len(ids), backup)
@@ -80,12 +83,14 @@ def _is_sound(path: Path, now: datetime, timeout: float) -> bool:
     return False
 
 
-def _start_from_backup(path: Path, rebuilt: Path, now: datetime) -> Path | None:
-    for backup in reversed(list_backups(path)):
-        shutil.copy(backup, private_folder(rebuilt.parent) / rebuilt.name)
-        if backup.stat().st_size and _is_sound(rebuilt, now, 0):
+def copy_sound_backup(backups: list[Path], target: Path, now: datetime) -> Path | None:
+    """Copy the newest sound one to `target`, which is alone in its folder, and bring that to the present format."""
+    for backup in newest_first(backups, now):
+        shutil.copyfile(backup, private_folder(target.parent) / target.name)
+        target.chmod(0o600)
+        if backup.stat().st_size and _is_sound(target, now, 0):
             return backup
-        shutil.rmtree(rebuilt.parent)
+        shutil.rmtree(target.parent)
     return None
 
 

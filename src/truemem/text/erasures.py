@@ -8,6 +8,8 @@ from typing import NamedTuple
 from truemem.models import fingerprint
 
 ERASED = "[purged]"
+#: A shorter run of words is said for other reasons too.
+SHORTEST_ERASED_BYTES = 15
 _WORD = re.compile(r"\w+")
 
 
