@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import histories
+from support import histories, opencode_database
 from support.command_line import stored, truemem
 from support.histories import NOW, WRITERS, Said, ago, claude_record, codex_line, snapshot, write_lines
 
@@ -217,7 +217,21 @@ def test_histories_written_by_opencode_itself(shared, user_home, name):
     (commands / "audit.md").write_text("Always answer in bullet points. Audit $ARGUMENTS")
     truemem("backfill", "--yes")
     expected = {"TypeScript": None, "SQLite": "shop", "running tests": "shop", "inglese": None, "REST": "blog"}
-    expected |= {"var keyword": None} if "then" in name else {}
+    check_only_these_are_stored(expected | ({"var keyword": None} if "then" in name else {}))
+
+
+@pytest.mark.parametrize("versions", [(1,), (2,), (1, 2)], ids=["v1", "v2", "v1-then-v2"])
+def test_histories_in_opencodes_format(user_home, versions):
+    opencode_database.write(versions)
+    (commands := user_home / ".config" / "opencode" / "commands").mkdir(parents=True)
+    (commands / "review.md").write_text(f"{opencode_database.TEMPLATE} $ARGUMENTS")
+    truemem("backfill", "--yes")
+    expected = {"rebasing": None, "RabbitMQ": "shop", "vendor folder": "shop", "español": None, "Hugo": "blog"}
+    check_only_these_are_stored(expected | ({"wildcard imports": None} if len(versions) == 2 else {}))
+
+
+def check_only_these_are_stored(expected):
+    """`expected` has a word of each memory, and the name of its project."""
     found = stored("active", "candidate")
     assert len(found) == len(expected)
     places = {word: record.project for word in expected for text, record in found.items() if word in text}

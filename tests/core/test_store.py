@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 from support.stores import sql, texts, write_locked
+from support.true_mem_store import write_used_true_mem_store
 
 from truemem import TrueMem
 from truemem.engine import Engine
@@ -17,7 +18,14 @@ def test_a_real_true_mem_store_opens_whole_after_a_backup(shared, home):
     sample = shared / "samples" / "true-mem-home"
     home.mkdir()
     shutil.copyfile(sample / "memory.db", home / "memory.db")
-    expected = json.loads((sample / "expected.json").read_text())["memories"]
+    check_opens_whole_after_a_backup(home, json.loads((sample / "expected.json").read_bytes())["memories"])
+
+
+def test_a_store_in_true_mems_format_opens_whole_after_a_backup(home):
+    check_opens_whole_after_a_backup(home, write_used_true_mem_store(home))
+
+
+def check_opens_whole_after_a_backup(home, expected):
     with TrueMem() as memory:
         [backup] = (home / "backups").iterdir()
         memory.sync()

@@ -223,3 +223,49 @@ def test_a_store_written_by_openclaude_memory(notes, shared, folder, index, cloc
     header = unindexed["frontmatter"]
     assert (recovered.file, recovered.name, recovered.stale) == (unindexed["file"], header["name"], True)
     assert (recovered.summary, recovered.date) == (header["description"], header["last_updated"])
+
+
+LONG_AGO, LATELY = "2025-04-07T08:15:00+02:00", "2026-05-20T16:40:00+02:00"
+#: Name, file, date, summary and body. The plugin leaves all but ASCII letters and digits out of a file's name.
+THEIR_TOPICS = [
+    ("Laptop", "laptop.md", LONG_AGO, "Fedora, 32 GB", "It runs Fedora."),
+    ("Old Proxy", "old-proxy.md", LONG_AGO, "Squid at the office", "Squid listened on 3128."),
+    ("Log Rotation", "log-rotation.md", LATELY, "Weekly", f"Every week.\n\n## {LATELY}\n\n- force with `log_turn -f`"),
+    ("Crème Brûlée", "crme-brle.md", LATELY, "Coûte 6 €", "Servie à 4 °C."),
+    ("备份步骤", ".md", LATELY, "先停止服务", "先停止服务再复制文件。"),
+    ("F", "f.md", LATELY, "A letter", "The sixth."),
+    ("F#", "f-2.md", LATELY, "Scripts", "Run them with fsi."),
+    ("Rollback", "rollback.md", LATELY, "Steps: drain -- then revert (see wiki)", "Drain.\n\n---\n\nSee [[laptop]]."),
+]
+
+
+def test_a_store_in_openclaude_memorys_format(notes, folder, index):
+    # Its values are unquoted even where that is not YAML, and the description stays the first summary.
+    for name, file, date, summary, body in [*THEIR_TOPICS, ("Dropped", "dropped.md", LATELY, "An idea", "Try it.")]:
+        description = "Daily" if name == "Log Rotation" else summary
+        header = f"name: {name}\ndescription: {description}\ncreated: {LONG_AGO}\nlast_updated: {date}"
+        (folder / file).write_bytes(f"---\n{header}\nmetadata:\n  node_type: memory\n---\n\n{body}\n\n".encode())
+    pins, stales = {"Laptop": " [pin]", "Rollback": " [pin]"}, {"Old Proxy": " [stale?]"}
+    entries = [
+        f"- [{name}]({file}){pins.get(name, '')} {date}{stales.get(name, '')} -- {summary}"
+        for name, file, date, summary, _ in THEIR_TOPICS
+    ]
+    index.write_bytes(before := "\n".join(["# Memory Index", "", "", *entries]).encode())
+
+    listed = notes.list()
+    bodies = {note.name: notes.read(note.name).partition("\n\n")[2] for note in listed}
+    assert [(note.name, note.file, note.date, note.summary, bodies[note.name]) for note in listed] == THEIR_TOPICS
+    assert [note.name for note in listed if note.pinned] == list(pins)
+    assert [note.name for note in listed if note.stale] == list(stales)
+    assert Topic.parse((folder / "rollback.md").read_bytes()).header.get("description") == listed[-1].summary
+    assert notes.search("log_turn")[0].name == "Log Rotation"
+    assert notes.search("复制文件")[0].file == ".md"
+
+    notes.pin("F#")
+    notes.pin("F#", False)
+    assert index.read_bytes() == before
+
+    notes.repair()
+    [found] = notes.list()[len(listed) :]
+    assert (found.name, found.file, found.summary, found.date) == ("Dropped", "dropped.md", "An idea", LATELY)
+    assert found.stale

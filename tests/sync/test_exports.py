@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.command_line import stored, truemem
 from support.histories import Said, claude_code, snapshot
 from support.stores import files_holding, git, repository, sql
-from support.true_mem_store import write_true_mem_store
+from support.true_mem_store import write_true_mem_store, write_used_true_mem_store
 
 from truemem.engine import Engine
 from truemem.models import Author, Event, EventAction, Kind, Reach, Record, Status, Store
@@ -325,7 +325,14 @@ def test_a_database_that_is_newer_damaged_or_not_ours_is_refused(home, switch_to
 
 def test_a_store_written_by_true_mem_itself(shared, tmp_path):
     folder = shutil.copytree(shared / "samples" / "true-mem-home", tmp_path / "sample")
-    expected = json.loads((folder / "expected.json").read_bytes())["memories"]
+    check_imported_whole(folder, json.loads((folder / "expected.json").read_bytes())["memories"])
+
+
+def test_a_store_in_true_mems_format(tmp_path):
+    check_imported_whole(tmp_path / "built", write_used_true_mem_store(tmp_path / "built"))
+
+
+def check_imported_whole(folder, expected):
     truemem("import", folder)
     found = {(record.id, record.text, record.project) for record in stored(*Status).values()}
     assert found == {(row["id"], row["summary"], row["project_scope"]) for row in expected}
