@@ -79,6 +79,14 @@ def test_a_damaged_index_is_built_and_saved_again(shop, caplog, damage):
     assert path.read_bytes() == whole
 
 
+def test_an_index_saved_with_other_terms_is_built_again(shop, caplog, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("truemem.search.index.terms_version", lambda: "earlier")
+        shop.searcher.sync()
+    assert shop.found("invoices", by=shop.start()) == [INVOICES]
+    assert builds(caplog) == 2
+
+
 def test_the_index_of_another_store_is_not_used(shop):
     shop.searcher.sync()
     shop.sql("UPDATE facts SET value = 'other' WHERE name = 'store_id'")

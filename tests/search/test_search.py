@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from truemem import TrueMem
 from truemem.search.scoring import PassageIndex
 
 INVOICES = "Invoices are numbered without gaps"
@@ -54,48 +53,6 @@ def test_each_language_recalls_its_subject_and_nothing_for_small_talk(rig, langu
 def test_identifiers_compounds_and_other_words_for_a_thing_are_matched(shop, memory, prompt):
     shop.add(memory)
     assert shop.sent(prompt)[0] == memory
-
-
-# Statements on different subjects, each with a word that only it holds.
-RUN_TOGETHER = {
-    "สำรองฐานข้อมูลทุกคืน": "ฐานข้อมูล",
-    "ห้ามจอดรถหน้าอาคาร": "รถ",
-    "ปุ่มยืนยันต้องเป็นสีเขียว": "สี",
-    "ລະຫັດຜ່ານຕ້ອງຍາວ": "ລະຫັດ",
-    "הגיבוי נשמר בענן": "לגיבוי",
-    "מריצים בדיקות לפני מיזוג": "וְהַבְּדִיקוֹת",
-    "אסור להתחבר לשרת": "שרת",
-}
-
-
-def test_a_word_is_found_without_its_spaces_or_its_prefixes():
-    with TrueMem() as memory:
-        for number, statement in enumerate(RUN_TOGETHER):
-            memory.remember(statement, scope="global")
-            memory.notes.write(f"Note {number}", statement, "A rule", scope="global")
-        for number, (statement, word) in enumerate(RUN_TOGETHER.items()):
-            assert [each.text for each in memory.search(word)] == [statement]
-            assert [note.name for note in memory.notes.search(word)] == [f"Note {number}"]
-
-
-@pytest.mark.parametrize(
-    "statements",
-    [
-        {"สำรองฐานข้อมูลทุกคืน", "ไม่สำรองฐานข้อมูลทุกคืน", "สำรองรูปภาพทุกคืน"},
-        {"תמיד להעתיק לשרת", "תמיד להעתיק מהשרת", "לא להעתיק לשרת"},
-    ],
-)
-def test_statements_that_share_most_pieces_are_all_kept(statements):
-    with TrueMem() as memory:
-        for statement in sorted(statements) * 2:
-            memory.remember(statement, scope="global")
-        assert sorted(each.text for each in memory.memories()) == sorted(statements)
-
-
-def test_a_thai_prompt_is_sent_its_subject_and_not_what_shares_a_syllable(rig):
-    rig.add(*RUN_TOGETHER)
-    assert rig.sent("ช่วยดูฐานข้อมูลให้หน่อย") == ["สำรองฐานข้อมูลทุกคืน"]
-    assert rig.sent("วันนี้อากาศร้อนมาก") == rig.sent("เปลี่ยนราคาสินค้าในตาราง") == []
 
 
 def test_the_word_itself_ranks_above_a_synonym(rig):

@@ -70,6 +70,12 @@ def test_a_word_is_held_by_text_that_runs_into_it(text, word):
     assert terms(word)[0] in terms(text)
 
 
+@pytest.mark.parametrize("word", ["بيانات", "خادم", "وثيقة", "إعدادات", "فرع"])
+def test_an_arabic_word_is_held_after_any_prefix(word):
+    for prefix in ("و", "ف", "ب", "ك", "ل", "ول", "ال", "وال", "فال", "بال", "كال", "لل", "وبال"):
+        assert terms(word)[0] in terms(prefix + word)
+
+
 def test_thai_words_that_differ_by_a_tone_mark_stay_apart():
     assert set(terms("ข้าว")) != set(terms("ข่าว"))
 
@@ -89,7 +95,7 @@ def test_grammar_and_thanks_give_no_terms(text):
     assert terms(text) == []
 
 
-@given(st.text(st.characters(), max_size=200) | st.text("เกาำ้ក្ែကု္ושהָ", max_size=200))
+@given(st.text(st.characters(), max_size=200) | st.text("เกาำ้ក្ែကု္ושהָوال", max_size=200))
 def test_any_text_gives_short_terms_without_white_space(text):
     assert all(0 < len(term) <= MAX_TERM_CHARS and term.split() == [term] for term in terms(text))
 

@@ -1,11 +1,6 @@
 """Putting turns into the index and taking them out."""
 
-import zlib
 from collections import Counter
-from functools import cache
-from pathlib import Path
-
-import Stemmer
 
 from truemem.store.archive import NUMBER_BITS, Archive, PastTurn
 from truemem.text import terms
@@ -77,9 +72,5 @@ class Indexer:
         return text, max(text.count(" "), _LEAST_ACTION_LENGTH if is_action else 1)
 
 
-@cache
 def _terms_version() -> str:
-    """A digest of all that decides a text's terms."""
-    code = Path(terms.__file__)
-    sources = code.read_bytes() + code.with_name("stop_words.txt").read_bytes()
-    return f"{zlib.crc32(sources):08x} {Stemmer.version()} {_LEAST_ACTION_LENGTH}"
+    return f"{terms.terms_version()} {_LEAST_ACTION_LENGTH}"

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable
-from functools import cache, cached_property
+from functools import cached_property
 from hashlib import blake2b
 from itertools import compress
 from pathlib import Path
@@ -10,17 +10,17 @@ from typing import Self
 
 import msgspec
 import numpy as np
-import Stemmer
 
+from truemem.files import remove_file
 from truemem.log import log
 from truemem.models import Document
 from truemem.search.postings import Analyser, Array, Postings, with_capacity
 from truemem.search.scoring import Visible
 from truemem.search.snapshot import read_snapshot, write_snapshot
 from truemem.store.revisions import Revisions
-from truemem.text import terms
+from truemem.text.terms import terms_version
 
-# Raise it with any change to the saved arrays or to how text becomes terms.
+# Raise it with any change to the saved arrays.
 _FORMAT = 2
 # Beyond this many changes, and a quarter of the index, building is quicker than applying them.
 _MANY_CHANGES = 2000
@@ -241,7 +241,7 @@ class LiveIndex:
             self.current()
             if self._removals == removals:
                 return
-        path.unlink(missing_ok=True)
+        remove_file(path)
 
     def _load(self, store: str, change: int) -> Index | None:
         self._removals += 1
@@ -264,7 +264,5 @@ class LiveIndex:
         return index.packed() if index.dead > index.size // 16 or index.unpacked > _MAX_UNPACKED_SLOTS else index
 
 
-@cache
 def _format_id() -> str:
-    stop_words = Path(terms.__file__).with_name("stop_words.txt").read_bytes()
-    return f"{_FORMAT}-{Stemmer.version()}-{zlib.crc32(stop_words):08x}"
+    return f"{_FORMAT} {terms_version()}"

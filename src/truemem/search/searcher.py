@@ -11,6 +11,7 @@ import numpy as np
 
 from truemem.config import Settings
 from truemem.errors import StoreError
+from truemem.files import remove_file
 from truemem.log import log
 from truemem.models import MAX_MEMORY_CHARS
 from truemem.search import ranking, scoring
@@ -33,7 +34,6 @@ _HINT_WEIGHT = 0.5
 _EMBEDDED_PARTS = 8
 _SAVE_RETRY_SECONDS = 60
 _ABANDONED_SECONDS = 3600
-_ERASE_ATTEMPTS = 20
 
 
 class Hit(NamedTuple):
@@ -175,16 +175,10 @@ class Searcher:
     def erase(self) -> None:
         """Leave no term or vector of a removed memory in any file."""
         self._current()
-        for attempts_left in reversed(range(_ERASE_ATTEMPTS)):
-            try:
-                self._erase_files()
-                break
-            except OSError as error:
-                if not attempts_left:
-                    message = f"cannot clear the search index: {error.strerror}. Delete {self._folder}"
-                    raise StoreError(message) from error
-                # Windows refuses while another process reads the file.
-                time.sleep(0.05)
+        try:
+            self._erase_files()
+        except OSError as error:
+            raise StoreError(f"cannot clear the search index: {error.strerror}. Delete {self._folder}") from error
         self._save(self._live.save)
 
     def problems(self) -> list[str]:
@@ -260,7 +254,7 @@ class Searcher:
             for path in self._folder.glob("*.tmp-*"):
                 with suppress(OSError):
                     if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
-                        path.unlink()
+                        remove_file(path)
         except OSError as error:
             log.warning("cannot save the search index: %s", error.strerror)
             self._save_fault = (
@@ -274,9 +268,9 @@ class Searcher:
 
     def _erase_files(self) -> None:
         for path in [*self._folder.glob("*.tmp-*"), *self._folder.glob("*.index")]:
-            path.unlink(missing_ok=True)
+            remove_file(path)
         for path in self._folder.glob("*.vectors"):
             try:
                 self._live.write_guarded(path, partial(drop_removed, path))
             except OSError:
-                path.unlink(missing_ok=True)
+                remove_file(path)

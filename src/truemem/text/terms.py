@@ -1,7 +1,7 @@
 """Text to search terms, in any of the fifteen languages, in some other scripts, and in identifiers.
 
 A word's terms depend on that word alone, never on a guess at the text's language, so a two-word query and a long
-memory agree. Each script has one stemmer. The index matches other endings by spelling.
+memory agree. Each script has at most one stemmer. The index matches other endings by spelling.
 """
 
 import re
@@ -34,11 +34,16 @@ _UNSPACED = (
     "\u1000-\u103f\u1780-\u17d3"
 )
 _RUNS = (
-    rf"([{_HAN}]+)|([{_KATAKANA}]+)|([{_HIRAGANA}]+)|([{_HANGUL}]+)|([{_UNSPACED}]+)|([{_HEBREW}]+)"
-    rf"|([{_INDIC}]+|[{_ARABIC}]+"
+    rf"(?P<han>[{_HAN}]+)|(?P<katakana>[{_KATAKANA}]+)|(?P<hiragana>[{_HIRAGANA}]+)|(?P<hangul>[{_HANGUL}]+)"
+    rf"|(?P<unspaced>[{_UNSPACED}]+)|(?P<hebrew>[{_HEBREW}]+)|(?P<arabic>[{_ARABIC}]+)"
+    rf"|(?P<other>[{_INDIC}]+"
     rf"|(?:[^\W{_HAN}{_KATAKANA}{_HIRAGANA}{_HANGUL}{_UNSPACED}{_HEBREW}{_INDIC}{_ARABIC}]|['+#])+)"
 )
-_ACCENTS = f"(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+|[{_NIQQUD}\u064b-\u065f\u0640\u0670\u093c\u00ad\u200c\u200d]"
+_ACCENTS = (
+    f"(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+|[{_NIQQUD}\u064b-\u065f\u0640\u0670\u093c\u00ad\u200c\u200d]"
+    # Some writers put an invisible space between words, and others do not.
+    f"|(?<=[{_UNSPACED}])\u200b"
+)
 _PLAIN_LETTERS = str.maketrans("ıłŁøØđĐёЁ’ىँ٠١٢٣٤٥٦٧٨٩०१२३४५६७८९", "ilLoOdDеЕ'يं01234567890123456789")
 _KOREAN_ENDING = (
     "(?:(?<=..)(?:에서는|에서|에게|에는|으로|부터|까지|보다|처럼|입니다|이다|이야|[이가의에로와과도만]"
@@ -56,6 +61,11 @@ _UNSPACED_STOP_WORDS = (
 )
 _SHORT_PIECE, _LONG_PIECE = 2, 5
 _PRIVATE_USE = range(0xF0000, 0x10FFFE)
+# "And" or "so", a preposition, and the article. A word may itself begin like them, so every such beginning goes.
+_ARABIC_ARTICLE = "^(?:[وف]?(?:[بك]?ال|لل)(?=..))+"
+_ARABIC_PREFIXES = frozenset(first + second for first in ("", "و", "ف") for second in ("", "ب", "ل", "ك"))
+# Number, gender and attached pronouns.
+_ARABIC_ENDING = "(?<=...)(?:[اهةيت]|هم|كم|[اوي]ن|نا|وا){1,4}$"
 _HEBREW_PREFIXES = frozenset(
     f"{conjunction}{relative}{preposition}{article}"
     for conjunction in ("", "ו")
@@ -90,6 +100,14 @@ def chunk_terms(chunk: str) -> tuple[str, ...]:
     return _cached_terms(chunk) if len(chunk) <= _MAX_CACHED_CHARS else tuple(_chunk_terms(chunk))
 
 
+@cache
+def terms_version() -> str:
+    """A digest of all that decides a text's terms. An index that was saved under another must be built again."""
+    code = Path(__file__)
+    sources = code.read_bytes() + code.with_name("stop_words.txt").read_bytes()
+    return f"{zlib.crc32(sources):08x} {Stemmer.version()}"
+
+
 def is_latin(word: str) -> bool:
     """Whether a word starts in the Latin script. Skipping a word list's other words saves a new process 15 ms."""
     return word < "\u0250"
@@ -110,21 +128,29 @@ def _chunk_terms(chunk: str) -> Iterator[str]:
         for word in _WORD.findall(chunk):
             yield from _word_terms(word)
         return
-    for han, katakana, hiragana, hangul, unspaced, hebrew, other in re.findall(_RUNS, _fold(chunk)):
-        if han:
-            for run in _han_stop_words().split(han):
-                yield from _grams(run, 2)
-        elif katakana:
+    for run in re.finditer(_RUNS, _fold(chunk)):
+        yield from _run_terms(run.lastgroup, run[0])
+
+
+def _run_terms(script: str | None, run: str) -> Iterator[str]:
+    """The terms of a run of one script. Hiragana is mostly grammar, and has none."""
+    match script:
+        case "han":
+            for piece in _han_stop_words().split(run):
+                yield from _grams(piece, 2)
+        case "katakana":
             # Katakana spells sounds, so two characters say too little.
-            yield from _grams(katakana.rstrip("ー"), 3)
-        elif hangul:
-            yield from _korean_terms(hangul)
-        elif unspaced:
-            yield from _unspaced_terms(unspaced)
-        elif hebrew:
-            yield from _hebrew_terms(hebrew[:MAX_TERM_CHARS])
-        elif not hiragana:
-            for word in _WORD.findall(other):
+            yield from _grams(run.rstrip("ー"), 3)
+        case "hangul":
+            yield from _korean_terms(run)
+        case "unspaced":
+            yield from _unspaced_terms(run)
+        case "hebrew":
+            yield from _hebrew_terms(run[:MAX_TERM_CHARS])
+        case "arabic":
+            yield from _arabic_terms(run[:MAX_TERM_CHARS])
+        case "other":
+            for word in _WORD.findall(run):
                 yield from _word_terms(word)
 
 
@@ -171,6 +197,20 @@ def _unspaced_terms(text: str) -> Iterator[str]:
                     yield _weak_term(piece)
 
 
+def _arabic_terms(word: str) -> Iterator[str]:
+    """The word without its article and ending, and what is left of that without each possible prefix.
+
+    Snowball's stemmer guesses at prefixes, and so gives many words another stem when they have the article.
+    """
+    bare = re.sub(_ARABIC_ARTICLE, "", word)
+    if word in _stop_words() or len(bare) < _SHORT_PIECE:
+        return
+    yield re.sub(_ARABIC_ENDING, "", bare)
+    for cut in range(1, len(bare) - _SHORT_PIECE):
+        if bare[:cut] in _ARABIC_PREFIXES and bare[cut:] not in _stop_words():
+            yield re.sub(_ARABIC_ENDING, "", bare[cut:])
+
+
 def _hebrew_terms(word: str) -> Iterator[str]:
     """The word, and what is left without each possible prefix. Spelling cannot tell a prefix from a first letter."""
     if word in _HEBREW_STOP_WORDS:
@@ -207,10 +247,7 @@ def stem(word: str) -> str:
 @lru_cache(maxsize=16384)
 def _search_stem(word: str) -> str:
     language = "english" if word.isascii() else _language_of(word)
-    if language is None:
-        return word
-    # The Arabic stemmer removes the article, but not after "and".
-    return _stem_in(language, word[1:] if word.startswith("وال") else word)
+    return _stem_in(language, word) if language else word
 
 
 def _language_of(word: str) -> str | None:
