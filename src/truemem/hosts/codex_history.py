@@ -179,7 +179,7 @@ def _result(output: object) -> tuple[int | None, str] | None:
     """The exit status and the output in what a tool tells the model. None for a call that never ran."""
     text = loose_text(output)
     if text.startswith("{"):
-        with suppress(ValueError, KeyError, TypeError):
+        with suppress(ValueError, KeyError, TypeError, OverflowError):
             fields = decode_json(text, dict[str, Any])
             return int(fields["metadata"]["exit_code"]), argument(fields, "output")
     head, has_run, printed = text.partition("Output:\n")

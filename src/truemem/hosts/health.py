@@ -139,7 +139,8 @@ class HealthRecord:
         return bool(block), shown
 
     def _conversation_file(self, conversation: str) -> Path:
-        return self.folder / f"{quote(conversation, safe='')[:_NAME_CHARS]}-{_digest(conversation):08x}.json"
+        name = quote(conversation, safe="", errors="replace")
+        return self.folder / f"{name[:_NAME_CHARS]}-{_digest(conversation):08x}.json"
 
     def _folder_file(self, conversation: str) -> Path:
         return self.folder / f"folder+{self._conversation_file(conversation).name}"

@@ -1,6 +1,5 @@
 """The JSON that Gemini CLI and Cursor exchange with a hook, translated to and from Claude Code's terms."""
 
-import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -64,8 +63,8 @@ class CursorFormat:
 
     def passed(self, payload: dict[str, Any]) -> bool:
         try:
-            return bool(json.loads(text_at(payload, "tool_output"))["exitCode"] == 0)
-        except (ValueError, KeyError, TypeError):
+            return bool(decode_json(text_at(payload, "tool_output"), dict[str, Any])["exitCode"] == 0)
+        except (ValueError, KeyError):
             return False
 
     def output(self, event: str, reply: HookReply, shown: str, *, asks: bool) -> dict[str, Any]:

@@ -108,7 +108,8 @@ def folder_of(payload: dict[str, Any]) -> str:
 
 def text_at(table: object, key: str) -> str:
     value = table.get(key) if isinstance(table, dict) else None
-    return value if isinstance(value, str) else ""
+    # JavaScript can send half of a surrogate pair, which is not text.
+    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
 
 
 def _failure(payload: dict[str, Any]) -> str:
@@ -121,7 +122,7 @@ def _failure(payload: dict[str, Any]) -> str:
 
         try:
             return "\n".join(text_at(json.loads(as_json), name) for name in ("output", "stdout", "stderr"))
-        except ValueError:
+        except (ValueError, RecursionError):
             return ""
     return text_at(payload, "error_message")
 

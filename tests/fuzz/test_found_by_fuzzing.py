@@ -1,0 +1,34 @@
+"""Inputs that once ended in a traceback or a wait, where the few cases of a quick run may not meet them again."""
+
+import json
+
+import pytest
+from support import transcripts
+from support.hook_host import HookHost
+
+from truemem.hosts.history import HistoryStats, read_file
+from truemem.hosts.hook_formats import parse_foreign
+from truemem.hosts.registry import get_host
+
+
+def test_an_endless_exit_status_does_not_end_the_reading_of_a_codex_transcript(project):
+    path = transcripts.codex(project, "s", transcripts.ran("make", float("inf")), "Never use var.")
+    items = read_file(get_host("codex").history, path, None, HistoryStats())
+    assert "Never use var." in [getattr(item, "text", "") for item in items]
+
+
+def test_a_conversation_whose_id_has_half_a_surrogate_pair_is_served(project):
+    output = HookHost("codex", project, "a\ud800").send("UserPromptSubmit", prompt="Never use var.")
+    assert "Remembered: Never use var." in output["systemMessage"]
+
+
+@pytest.mark.parametrize(
+    ("command", "printed"),
+    [("echo \ud83d", '{"exitCode": 0}'), ("make", '{"exitCode": 1, "a":' + "[" * 5000)],
+    ids=["half", "deep"],
+)
+def test_an_odd_command_or_result_in_cursor_is_understood(command, printed):
+    event = {"hook_event_name": "postToolUse", "session_id": "s", "cwd": "/srv/shop", "tool_name": "Shell"}
+    data = json.dumps(event | {"tool_input": {"command": command}, "tool_output": printed}).encode()
+    read = parse_foreign("cursor", data)
+    assert (read.call.command, read.passed) == (command.replace("\ud83d", "?"), command != "make")
