@@ -13,7 +13,9 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -128,8 +130,8 @@ def switch(layout: Layout) -> None:
     shutil.rmtree(layout.previous, ignore_errors=True)
     try:
         if layout.environment.exists():
-            rename(layout.environment, layout.previous)
-        rename(layout.staged, layout.environment)
+            once_not_in_use(lambda: layout.environment.rename(layout.previous))
+        once_not_in_use(lambda: layout.staged.rename(layout.environment))
     except OSError as error:
         # Windows does not rename a folder whose programs are running.
         fault = f"cannot replace {layout.environment}: {error.strerror}"
@@ -139,20 +141,20 @@ def switch(layout: Layout) -> None:
     shutil.rmtree(layout.previous, ignore_errors=True)
 
 
-def rename(source: Path, target: Path) -> None:
+def once_not_in_use(action: Callable[[], object]) -> None:
     """On Windows, wait a few seconds for a virus scanner to close the files that it has just been shown."""
     for _ in range(20 if WINDOWS else 0):
         with suppress(PermissionError):
-            source.rename(target)
+            action()
             return
         time.sleep(0.25)
-    source.rename(target)
+    action()
 
 
 def restore_previous(layout: Layout) -> None:
     """Take back a switch that stopped between its two steps."""
     if layout.previous.exists() and not layout.environment.exists():
-        rename(layout.previous, layout.environment)
+        once_not_in_use(lambda: layout.previous.rename(layout.environment))
 
 
 def write_launcher(layout: Layout) -> None:
@@ -218,7 +220,7 @@ def uninstall(layout: Layout) -> None:
         )
     for file in (layout.own_link(), layout.launcher, layout.script):
         if file:
-            file.unlink(missing_ok=True)
+            once_not_in_use(partial(file.unlink, missing_ok=True))
     for folder in (layout.staged, layout.previous, layout.environment):
         shutil.rmtree(folder, ignore_errors=True)
         if folder.exists():

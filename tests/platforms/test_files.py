@@ -2,9 +2,11 @@
 
 import errno
 import os
+import runpy
 import stat
 import sys
 from collections import Counter
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -61,6 +63,18 @@ def test_installing_and_uninstalling_wait_for_a_file_in_use(name, user_home, in_
     assert host.install().changes
     assert host.uninstall().warnings == []
     assert [path for path in user_home.rglob("*") if path.is_file()] == []
+
+
+def test_the_install_script_waits_for_an_environment_in_use(in_use, monkeypatch):
+    monkeypatch.delenv("LOCALAPPDATA", raising=False)
+    script = runpy.run_path(str(Path(__file__).parents[2] / "install.py"))["switch"].__globals__
+    script.update(WINDOWS=True, time=SimpleNamespace(sleep=lambda seconds: None))
+    layout = script["Layout"]()
+    (layout.environment / "old").mkdir(parents=True)
+    (layout.staged / "new").mkdir(parents=True)
+    in_use(3, ["rename"])
+    script["switch"](layout)
+    assert [path.name for path in layout.environment.iterdir()] == ["new"]
 
 
 @pytest.mark.parametrize(("times", "names"), [(2, ["replace", "unlink"]), (1000, ["unlink"])])

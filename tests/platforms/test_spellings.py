@@ -96,6 +96,15 @@ def test_what_was_stored_under_other_spellings_is_found(memory, home, disk, cafe
     assert len(memory.projects()) == 1
 
 
+def test_two_spellings_that_the_last_release_knew_as_two_projects_become_one(memory, home, disk, cafe):
+    memory.open()
+    for folder, text in ((cafe, FACT), (disk / "work" / "café", "Menus are printed weekly")):
+        sql(home, "INSERT INTO checkouts (path, project) VALUES (?1, ?1)", str(folder))
+        insert_rows(home, [text], project=folder)
+    assert sorted(texts(memory.memories(project=cafe))) == ["Menus are printed weekly", FACT]
+    assert len(memory.projects()) == 1
+
+
 @pytest.mark.parametrize("marked", ["work", "work/café"])
 def test_marks_stored_under_another_spelling_hold_and_can_be_lifted(memory, home, disk, cafe, marked):
     memory.open()
