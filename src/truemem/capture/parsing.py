@@ -56,11 +56,17 @@ class ParsedText(NamedTuple):
     @property
     def size(self) -> int:
         """The number of words, where two Chinese, Japanese or Korean characters make one."""
+        if self.words.text.isascii():
+            return self.end - self.start
         words = self.folded
         return len(words) - len([word for word in words if word >= "\u3005"]) // 2
 
     def find(self, *prefixes: str) -> list[PatternHit]:
-        return [hit for hit in self.hits if hit.name.startswith(prefixes)]
+        found = []
+        for hit in self.hits:
+            if hit.name.startswith(prefixes):
+                found.append(hit)
+        return found
 
     def covered(self, *prefixes: str) -> set[int]:
         """The positions of the words in such hits."""
@@ -68,7 +74,8 @@ class ParsedText(NamedTuple):
 
     def opens_with(self, *prefixes: str) -> bool:
         """Whether such a hit comes first, or straight after fillers."""
-        return any(hit.start <= self.without_fillers().start for hit in self.find(*prefixes))
+        hits = self.find(*prefixes)
+        return bool(hits) and min(hit.start for hit in hits) <= self.without_fillers().start
 
     def part(self, start: int, end: int) -> "ParsedText":
         hits = [hit for hit in self.hits if start <= hit.start < end]
@@ -162,20 +169,29 @@ def keywords(code: str, names: tuple[str, ...]) -> frozenset[str]:
 
 def detect(words: Words) -> list[str]:
     """The codes of the languages that a sentence may be in."""
-    known = profiles()
+    known, distinct = profiles(), set(words.folded)
     letters = set() if words.text.isascii() else set(words.text.lower())
+    english = len(known[ENGLISH].common & distinct)
+    is_long = len(distinct) > 6
+    # Where all the other languages together cannot outvote English, there is no need to count for each.
+    if not letters and (english != 1 or is_long) and english >= len(_foreign_words() & distinct):
+        return [ENGLISH]
     scripts = {_script(letter) for letter in letters if letter.isalpha()}
     by_script = {code: len(p.scripts & scripts) for code, p in known.items() if p.scripts & scripts}
     if by_script:
         # Han characters alone are Chinese before they are Japanese, which has two more scripts.
         best = max(by_script, key=lambda code: (by_script[code], -len(known[code].scripts)))
-        return [best] if known[ENGLISH].common.isdisjoint(words.folded) else [best, ENGLISH]
-    distinct = set(words.folded)
+        return [best, ENGLISH] if english else [best]
     votes = Counter({code: len(p.common & distinct) + min(len(p.letters & letters), 2) for code, p in known.items()})
     most = max(votes.values())
-    if votes[ENGLISH] == most and (most != 1 or len(distinct) > 6):
+    if votes[ENGLISH] == most and (most != 1 or is_long):
         return [ENGLISH]
     return [code for code, count in votes.most_common(_MAX_TIED) if count == most]
+
+
+@cache
+def _foreign_words() -> frozenset[str]:
+    return frozenset(word for code, profile in profiles().items() if code != ENGLISH for word in profile.common)
 
 
 @lru_cache(maxsize=4096)

@@ -5,7 +5,7 @@ first words and parsed further only when a sentence has those. Their gaps are bo
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from functools import cache, lru_cache
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -30,6 +30,20 @@ class PatternHit(NamedTuple):
     end: int
 
 
+class _Wildcards:
+    """Those of some pattern words that hold a wildcard."""
+
+    def __init__(self, wanted: Iterable[str]) -> None:
+        self.all = list(filter(_is_wild, wanted))
+        stems = [word for word in self.all if word[0] != "*" and word[-1] == "*"]
+        self._stems = tuple(word[:-1] for word in stems)
+        self._others = [word for word in self.all if word[0] == "*" or word[-1] != "*"]
+
+    def matching(self, word: str) -> list[str]:
+        possible = self.all if word.startswith(self._stems) else self._others
+        return [wanted for wanted in possible if _word_matches(wanted, word)] if possible else []
+
+
 class Slot:
     """One position of a pattern: the phrases that may stand there."""
 
@@ -37,32 +51,34 @@ class Slot:
         self._by_first_word: dict[str, list[_Tail]] = defaultdict(list)
         for first, *rest in sorted(phrases, key=len, reverse=True):
             self._by_first_word[first].append((rest, any(map(_is_wild, rest))))
-        self._wild = [word for word in self._by_first_word if _is_wild(word)]
+        self._wild = _Wildcards(self._by_first_word)
+        #: A sentence must hold one of these to fill the slot. There are none if a wildcard may do.
+        self.first_words = frozenset(() if self._wild.all else self._by_first_word)
 
     def ends(self, words: list[str], at: int) -> list[int]:
         """Where the phrases that match at `at` end, longest first."""
         if at >= len(words):
             return []
         tails = self._by_first_word.get(words[at], ())
-        if not (tails or self._wild):
-            return []
-        if self._wild:
-            tails = list(tails)
-            for key in self._wild:
-                if _word_matches(key, words[at]):
-                    tails += self._by_first_word[key]
+        if not self.first_words:
+            for key in self._wild.matching(words[at]):
+                tails = [*tails, *self._by_first_word[key]]
         ends = []
         for rest, wild in tails:
             end = at + 1 + len(rest)
             following = words[at + 1 : end]
             if following == rest or (wild and end <= len(words) and all(map(_word_matches, rest, following))):
                 ends.append(end)
-        return sorted(ends, reverse=True) if self._wild else ends
+        return ends if self.first_words else sorted(ends, reverse=True)
 
 
 class Pattern(NamedTuple):
     name: str
     slots: Phrase
+
+
+#: A pattern's name and slots, and the sets of words of which a sentence must hold one each.
+_Attempt = tuple[str, Phrase, tuple[frozenset[str], ...]]
 
 
 class Patterns:
@@ -78,19 +94,28 @@ class Patterns:
                 pattern = Pattern(name, tuple(source.split()))
                 for opening in self._openings(pattern.slots):
                     self._by_opening[opening].append(pattern)
-        self._wild = sorted(opening[0] for opening in self._by_opening if _is_wild(opening[0]))
-        self._starting_with = lru_cache(maxsize=4096)(self._find_starting_with)
+        self._wild = _Wildcards(sorted(opening[0] for opening in self._by_opening if len(opening) == 1))
+        self._first_words = frozenset(opening[0] for opening in self._by_opening)
+        self._attempt = cache(self._find_attempt)
+        self._starting_with = lru_cache(maxsize=8192)(self._find_starting_with)
 
     def find(self, words: Words, starts: Set[int], before: int | None = None) -> list[PatternHit]:
         """Every match in `words`, whose clauses begin at `starts`, or only those that begin before a position."""
         hits = []
         gaps: dict[Phrase, int] = {}
+        lacks = set(words.folded).isdisjoint
         for at, pair in enumerate(islice(pairwise([*words.folded, ""]), before)):
-            anchored, free = self._starting_with(pair if pair in self._by_opening else pair[:1])
-            for name, slots in anchored + free if at in starts else free:
-                end = self._match(slots, words, starts, at, gaps)
-                if end is not None:
-                    hits.append(PatternHit(name, at, end))
+            if pair[0] not in self._first_words and not self._wild.all:
+                continue
+            opening, free = self._starting_with(pair if pair in self._by_opening else pair[:1])
+            for name, slots, needs in opening if at in starts else free:
+                for need in needs:
+                    if lacks(need):
+                        break
+                else:
+                    end = self._match(slots, words, starts, at, gaps)
+                    if end is not None:
+                        hits.append(PatternHit(name, at, end))
         return hits
 
     def slot(self, source: str) -> Slot:
@@ -118,10 +143,21 @@ class Patterns:
     def _find_slot_openings(self, source: str) -> set[Phrase]:
         return {p[:1] if len(p) < 2 or _is_wild(p[0]) or _is_wild(p[1]) else p[:2] for p in self._phrases(source)}
 
-    def _find_starting_with(self, opening: Phrase) -> tuple[list[Pattern], list[Pattern]]:
-        keys = [opening, opening[:1], *((key,) for key in self._wild if _word_matches(key, opening[0]))]
+    def _find_starting_with(self, opening: Phrase) -> tuple[Sequence[_Attempt], Sequence[_Attempt]]:
+        """What to try at these words where they open a clause, and where they do not."""
+        keys = [opening, opening[:1], *((key,) for key in self._wild.matching(opening[0]))]
         found = dict.fromkeys(pattern for key in keys for pattern in self._by_opening.get(key, ()))
-        return [p for p in found if p.slots[0] == START], [p for p in found if p.slots[0] != START]
+        if not found:
+            return (), ()
+        free = [self._attempt(pattern) for pattern in found if pattern.slots[0] != START]
+        return [self._attempt(pattern) for pattern in found if pattern.slots[0] == START] + free, free
+
+    def _find_attempt(self, pattern: Pattern) -> _Attempt:
+        """Most patterns that begin at a word fail later, for want of a word that is nowhere in the sentence."""
+        required = [s for s in pattern.slots if s not in (START, END, GAP) and s[0] != "!" and s[-1] != "?"]
+        # The first slot is usually what made it worth trying.
+        needs = [self.slot(source).first_words for source in required if source != pattern.slots[0]]
+        return pattern.name, pattern.slots, tuple(filter(None, reversed(needs)))
 
     def _match(self, slots: Phrase, words: Words, starts: Set[int], at: int, gaps: dict[Phrase, int]) -> int | None:
         for index, source in enumerate(slots):

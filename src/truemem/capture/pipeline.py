@@ -73,7 +73,7 @@ def extract(text: str, *, role: str = "user", today: date | None = None) -> list
 
     `today` is the local day on which it was typed, from which a limit such as "until Friday" is counted.
     """
-    return read(text, today=today).statements if role == "user" else []
+    return _statements(_Extractor(sentences_of(text), today).verdicts()) if role == "user" else []
 
 
 def explain(text: str, *, role: str = "user", today: date | None = None) -> list[Verdict]:
@@ -103,15 +103,14 @@ class _Extractor:
         self._verdicts: dict[int, list[Verdict]] = {}
         self._judged: set[str] = set()
         self._seen_requests: set[tuple[str, ...]] = set()
-        self._remarks: list[Statement] = []
+        #: The clauses that gave no statement for want of evidence, each with its sentence.
+        self._unproven: list[tuple[ParsedText, Sentence, Evidence]] = []
         self._asks_to_save = False
 
     def reading(self) -> Reading:
-        found: dict[str, Statement] = {}
-        stated = []
-        for verdict in self.verdicts():
+        verdicts, stated = self.verdicts(), []
+        for verdict in verdicts:
             if verdict.statement:
-                found.setdefault(verdict.statement.text, verdict.statement)
                 stated.append(verdict.statement.text)
             elif verdict.layer in ("evidence", "confidence"):
                 stated.append(verdict.sentence)
@@ -119,7 +118,16 @@ class _Extractor:
         intent = intent_of(list(self._around.parsed.values())) if is_read else Intent.NONE
         if self._asks_to_save:
             intent |= Intent.SAVE
-        return Reading(list(found.values()), intent, self._remarks, stated)
+        return Reading(_statements(verdicts), intent, list(self._remarks()), stated)
+
+    def _remarks(self) -> Iterator[Statement]:
+        for clause, sentence, evidence in self._unproven:
+            is_short = len(self._sentences) <= _MOST_REMARKS and clause.size <= _LONGEST_REMARK_WORDS
+            is_about_the_task = clause.opens_with("doubt.task") or clause.find("doubt.report")
+            if is_short and not is_about_the_task and not is_sensitive(sentence.text):
+                kind = likeliest_kind(clause, evidence.prediction)
+                remark = Statement(wording(clause), kind, Scope.PROJECT, CANDIDATE, sure=False, quote=sentence.text)
+                yield replace(remark, stands_alone=False)
 
     def verdicts(self) -> list[Verdict]:
         for index in range(len(self._sentences)):
@@ -212,12 +220,7 @@ class _Extractor:
             return self._keep(clause, index, evidence, reason)
         if question:
             return Verdict(shown, None, "question", "a question")
-        is_short = len(self._sentences) <= _MOST_REMARKS and clause.size <= _LONGEST_REMARK_WORDS
-        is_about_the_task = clause.opens_with("doubt.task") or clause.find("doubt.report")
-        if is_short and not is_about_the_task and not is_sensitive(sentence.text):
-            kind = likeliest_kind(clause, evidence.prediction)
-            remark = Statement(wording(clause), kind, Scope.PROJECT, CANDIDATE, sure=False, quote=sentence.text)
-            self._remarks.append(replace(remark, stands_alone=False))
+        self._unproven.append((clause, sentence, evidence))
         return Verdict(shown, None, "evidence", reason)
 
     def _keep(self, clause: ParsedText, index: int, evidence: Evidence, reason: str) -> Verdict:
@@ -313,6 +316,14 @@ class _Extractor:
         }
         weakness = next((name for name, applies in weaknesses.items() if applies), "")
         return place(self._message.marked(clause), kind, setting._replace(weakness=weakness), self._today)
+
+
+def _statements(verdicts: list[Verdict]) -> list[Statement]:
+    found: dict[str, Statement] = {}
+    for verdict in verdicts:
+        if verdict.statement:
+            found.setdefault(verdict.statement.text, verdict.statement)
+    return list(found.values())
 
 
 def _stands_alone(text: ParsedText) -> bool:

@@ -16,7 +16,9 @@ _SPACED = "[0-\u1fff\ufb00-\uff5a]"
 _NAME = r"[A-Za-z0-9*]++(?:-[A-Za-z0-9]++){0,8}+"
 _PATH = rf"[~.@/$_]{{0,3}}(?=[A-Za-z0-9]){_NAME}(?:[./\\_]++{_NAME})+/?"
 _TOKEN = re.compile(
-    rf"(?P<code>`[^`]{{1,200}}`|(?<![A-Za-z0-9])(?:https?://[!-~]+|{_PATH}|@{_NAME}))"
+    # Most words are plain letters before a space, and need not be tried as anything else.
+    r"(?P<plain>[A-Za-z]++)(?: (?!-)|\Z)"
+    rf"|(?P<code>`[^`]{{1,200}}`|(?<![A-Za-z0-9])(?:https?://[!-~]+|{_PATH}|@{_NAME}))"
     r"""|(?P<quoted>"[^"]{1,300}"|“[^”]{1,300}”|«[^»]{1,300}»|„[^“”]{1,300}[“”]|「[^」]{1,300}」"""
     r"""|(?<![^\s(:])'[^']{2,300}'(?![^\s.,;:!?)]))"""
     r"|(?P<pause>[,;:()，、；：（）،؛—–…。！？؟।!?]|\.(?!\S)|\s-+>?\s)"
@@ -59,11 +61,12 @@ def split_words(text: str) -> Words:
     spans, pauses = [], {0}
     for match in _TOKEN.finditer(text, 0, MAX_MEMORY_CHARS):
         group = match.lastgroup
-        if group == "pause":
+        if group == "plain":
+            folded.append(match[group].lower())
+            spans.append(match.span(group))
+        elif group == "pause":
             pauses.add(len(folded))
-            continue
-        word = fold(match[0]) if group == "word" else _placeholder(group, match[0])
-        if word:
+        elif word := fold(match[0]) if group == "word" else _placeholder(group, match[0]):
             folded.append(word)
             spans.append(match.span())
     return Words(text, folded, spans, frozenset({*pauses, len(folded)}))

@@ -133,7 +133,8 @@ def _fitted(text: str) -> str:
 def without_elements(tags: Sequence[str], message: str) -> str:
     text = message.replace("\r\n", "\n")
     for tag in (*tags, *_OUR_ELEMENTS):
-        text = _without_element(tag, text)
+        if "<" in text:
+            text = _without_element(tag, text)
     return text.strip()
 
 

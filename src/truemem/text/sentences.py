@@ -3,7 +3,9 @@
 import re
 
 _END = re.compile(
-    r"""`[^`\n]{1,200}`|(?P<end>[。！？।]+[」』）”]?|(?<![.!?؟])[.!?؟]+["'”’)*]{0,3}(?=\s)|(?<=[a-z]{3})\.(?=I[ '’]))"""
+    # Looking ahead first saves trying each alternative at every letter.
+    r"(?=[`。！？।.!?؟])(?:`[^`\n]{1,200}`"
+    r"""|(?P<end>[。！？।]+[」』）”]?|(?<![.!?؟])[.!?؟]+["'”’)*]{0,3}(?=\s)|(?<=[a-z]{3})\.(?=I[ '’])))"""
 )
 _ABBREVIATION = re.compile(
     r"(?:^|[\s(])(?:e\.?g|i\.?e|vs|cf|approx|incl|mrs?|dr|z\.\s?b|d\.h|bzw|ggf|ca|p\.\s?ej|ex|np|bijv|т\.[едк]|напр)\.$"
