@@ -15,6 +15,8 @@ _VERBS = _CHOOSING | {M.IS, M.MOVE, M.DROP, M.REPLACE, M.AVOID, M.MAY}
 _OPENERS = frozenset({M.FOR, M.IF, M.IN, M.WITH, M.WITHOUT, M.EXCEPT, M.BEFORE, M.AFTER, M.INSTEAD})
 PREPOSITIONS = _OPENERS | {M.FROM, M.TO, M.OVER, M.THAN}
 _LEADS = PREPOSITIONS | _CHOOSING | {M.IS, M.REPLACE, M.REPLACED, M.MOVE}
+_ACTIONS = frozenset({M.AVOID, M.DROP, M.MOVE})
+_BEFORE_KEYWORDS = frozenset({M.USE, M.PREFER, M.OVER})
 _CHANGES = frozenset({M.CHANGE, M.MOVE, M.DROP, M.REPLACE, M.REPLACED})
 
 
@@ -30,6 +32,9 @@ class Claim:
     verbs: set[str] = field(default_factory=set)
     #: The keys and roles of all its terms. Claims that share none have nothing to do with each other.
     topics: set[object] = field(default_factory=set)
+    #: The keys of `terms`, and those terms that are not light, or all if each is. Every comparison needs both.
+    keys: set[str] = field(default_factory=set)
+    content: list[Token] = field(default_factory=list)
     negated: bool = False
     #: It says that something was different before.
     changed: bool = False
@@ -71,11 +76,16 @@ def parse(text: str) -> ParsedStatement:
         statement.claims.append(Claim(heading))
     for claim in statement.claims:
         claim.changed = claim.changed or changed
+        claim.keys, claim.content = {term.key for term in claim.terms}, content_of(claim.terms)
         for term in claim.terms + claim.rejected:
             claim.topics.update((term.key, *term.roles))
             if term.form is Form.NUMBER:
                 claim.topics.add(Form.NUMBER)
     return statement
+
+
+def content_of(terms: list[Token]) -> list[Token]:
+    return [term for term in terms if not term.is_light] or terms
 
 
 def in_same_order(ours: list[Token], theirs: list[Token]) -> bool:
@@ -109,6 +119,9 @@ def _clauses(tokens: list[Token], spoken: LanguageWords) -> list[tuple[Marker, l
     clauses: list[tuple[Marker, list[Token], Marker]] = []
     opener, part = M.STOP, list[Token]()
     for position, token in enumerate([*tokens, marker_token(M.STOP)]):
+        if token.marker is None:
+            part.append(token)
+            continue
         ahead = tokens[position + 1 : position + 5]
         if token.marker is M.COLON and _count_terms(part) and _is_value(ahead):
             token.marker = M.IS
@@ -162,6 +175,8 @@ def _joined(clause: list[Token], part: list[Token]) -> list[Token] | None:
 
 def _markers_first(clause: list[Token], spoken: LanguageWords) -> list[Token]:
     """Put each postposition before its phrase, where English has it."""
+    if not spoken.postpositions:
+        return clause
     ordered: list[Token] = []
     for token in clause:
         if token.marker not in spoken.postpositions:
@@ -183,10 +198,13 @@ def _markers_first(clause: list[Token], spoken: LanguageWords) -> list[Token]:
 def _mark_plain_words(clause: list[Token], spoken: LanguageWords) -> None:
     """Turn the markers that are ordinary words in this clause into terms."""
     markers = [M.STOP, *(token.marker for token in clause), M.STOP]
-    content = [at for at, token in enumerate(clause) if not token.marker and token.key not in word_class("light")]
+    light = word_class("light")
+    content = [at for at, token in enumerate(clause) if not token.marker and token.key not in light]
     in_condition = False
     for at, token in enumerate(clause):
         before, marker, after = markers[at : at + 3]
+        if marker is None:
+            continue
         is_relative = marker is M.IT and before is None and after is M.IS
         in_condition = (in_condition or is_relative or marker is M.IF) and marker is not M.COMMA
         # Nothing changed in "lint changed files", "dropped frames are counted" or "logs are removed after a week".
@@ -196,10 +214,10 @@ def _mark_plain_words(clause: list[Token], spoken: LanguageWords) -> None:
         is_plain |= in_condition and marker in (M.NOT, M.AVOID, M.PAST, *_CHANGES)
         if spoken.code == "en":
             is_plain |= marker is M.MOVE and is_inside and after is None
-            is_plain |= marker in (M.MOVE, M.DROP, M.REPLACE) and before in _OPENERS
+            is_plain |= before in _OPENERS and marker in (M.MOVE, M.DROP, M.REPLACE)
             is_plain |= marker is M.NOT and M.NOT in markers[: at + 1]
             # A keyword: "never use with", "prefer for over while".
-            is_object = before in (M.USE, M.PREFER, M.OVER) and after in (M.FOR, M.OVER, M.IN, M.STOP)
+            is_object = before in _BEFORE_KEYWORDS and after in (M.FOR, M.OVER, M.IN, M.STOP)
             is_plain |= is_object and marker in (M.IS, M.FILLER, *PREPOSITIONS)
         if is_plain:
             token.marker = None
@@ -236,7 +254,7 @@ def _claim(clause: list[Token], spoken: LanguageWords) -> Claim:
             lead, side = token.marker, claim.terms
             if _rejects(token.marker, claim, clause):
                 side = claim.rejected
-        if token.marker in (M.AVOID, M.DROP, M.MOVE):
+        if token.marker in _ACTIONS:
             claim.verbs.add(token.text)
     markers = claim.markers
     if markers >= {M.NOT, M.EXCEED}:
@@ -254,7 +272,7 @@ def _claim(clause: list[Token], spoken: LanguageWords) -> Claim:
 
 def _is_light(term: Token, lead: Marker | None) -> bool:
     """Whether a term adds nothing here. "Write" does in "the write timeout", and "work" in "at work"."""
-    if term.form is not Form.WORD or term.key not in word_class("light"):
+    if term.key not in word_class("light") or term.form is not Form.WORD:
         return False
     if term.following:
         return term.following.key not in word_class("single")

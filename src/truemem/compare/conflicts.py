@@ -1,6 +1,6 @@
 """The plain ways in which one claim contradicts another, and the ways in which it may."""
 
-from truemem.compare.claims import PREPOSITIONS, Claim, in_same_order
+from truemem.compare.claims import PREPOSITIONS, Claim, content_of, in_same_order
 from truemem.compare.lexicon import Marker as M
 from truemem.compare.lexicon import word_class
 from truemem.compare.tokens import Form, Token
@@ -27,17 +27,17 @@ class Difference:
 
     def __init__(self, new: Claim, old: Claim) -> None:
         self.new, self.old = new, old
-        self.keys = _keys(new.terms) & _keys(old.terms)
-        self.shared = _without(_content(new.terms), _keys(new.terms) - self.keys)
-        self.added = _without(_content(new.terms), self.keys)
-        self.missing = _without(_content(old.terms), self.keys)
+        self.keys = new.keys & old.keys
+        self.shared = [term for term in new.content if term.key in self.keys]
+        self.added = _without(new.content, self.keys)
+        self.missing = _without(old.content, self.keys)
 
     def shares(self, class_name: str) -> bool:
         return not self.keys.isdisjoint(word_class(class_name))
 
     def has_two_subjects(self) -> bool:
         """Whether each claim starts with a term of its own."""
-        return _content(self.new.terms)[0] in self.added and _content(self.old.terms)[0] in self.missing
+        return self.new.content[0] in self.added and self.old.content[0] in self.missing
 
     def narrows(self, terms: list[Token]) -> bool:
         """Whether any of these terms says which thing, place or occasion is meant."""
@@ -93,10 +93,6 @@ def _without(terms: list[Token], keys: set[str]) -> list[Token]:
     return [term for term in terms if term.key not in keys]
 
 
-def _content(terms: list[Token]) -> list[Token]:
-    return [term for term in terms if not term.is_light] or terms
-
-
 def _implied(terms: list[Token]) -> set[str]:
     """The words that go without saying beside these terms: "test" beside Jest."""
     implied: set[str] = set()
@@ -139,13 +135,13 @@ def _negation(diff: Difference) -> Comparison | None:
     # A phrase with "in" or "for" may stand anywhere. The order of the rest says who does what to whom.
     places = [{term.key for term in claim.terms if term.lead in (M.IN, M.FOR)} for claim in (new, old)]
     movable = places[0] | places[1] if places[0] == places[1] or not all(places) else set()
-    if not in_same_order(_without(diff.shared, movable), _without(_content(old.terms), movable)):
-        return UNRELATED if _ends_are_swapped(diff.shared, _content(old.terms)) else MAY_NEGATE
+    if not in_same_order(_without(diff.shared, movable), _without(old.content, movable)):
+        return UNRELATED if _ends_are_swapped(diff.shared, old.content) else MAY_NEGATE
     has_other_limits = new.markers & _BOUNDS != old.markers & _BOUNDS or _keys(new.rejected) != _keys(old.rejected)
     if has_other_limits or not diff.directions_agree():
         return MAY_NEGATE
     # "Never run migrations" does not deny "write migrations".
-    ours, theirs = (_keys(claim.terms) | (claim.markers & {M.USE, M.WAIVED}) for claim in (new, old))
+    ours, theirs = (claim.keys | (claim.markers & {M.USE, M.WAIVED}) for claim in (new, old))
     if new.changed:
         return CHANGED
     return MAY_NEGATE if ours - theirs and theirs - ours else NEGATES
@@ -160,7 +156,9 @@ def _ends_are_swapped(ours: list[Token], theirs: list[Token]) -> bool:
 def _choice(diff: Difference) -> Comparison | None:
     """The verdict where one claim turns down what the other chooses."""
     new, old = diff.new, diff.old
-    given_up = _keys(_content(new.rejected)) & _keys(diff.missing)
+    if not (new.rejected or old.rejected):
+        return None
+    given_up = _keys(content_of(new.rejected)) & _keys(diff.missing)
     taken_up = _keys(old.rejected) & _keys(diff.added)
     if not given_up and not taken_up:
         return None
@@ -174,7 +172,7 @@ def _choice(diff: Difference) -> Comparison | None:
     if diff.narrows(missing) and (diff.narrows(added) if taken_up else not _is_one_phrase(added)):
         return UNRELATED
     # A second phrase, beside what it chooses, is a subject or a condition of the new claim's own.
-    if not taken_up and _is_one_phrase(added) and given_up == _keys(_content(new.rejected)):
+    if not taken_up and _is_one_phrase(added) and given_up == _keys(content_of(new.rejected)):
         if new.changed and _falls_whole(diff, given_up):
             return CHANGED
         if not old.rejected and not missing:
@@ -188,7 +186,7 @@ def _order(diff: Difference) -> Comparison | None:
         return None
     for side in (M.BEFORE, M.AFTER):
         ours = {term.key for term in diff.shared if term.lead is side}
-        theirs = {term.key for term in _content(diff.old.terms) if term.lead is side}
+        theirs = {term.key for term in diff.old.content if term.lead is side}
         if ours and theirs and ours.isdisjoint(theirs):
             return SWAPS
     if not diff.directions_agree():
@@ -202,10 +200,10 @@ def _are_alternatives(one: Token, other: Token) -> bool:
     """Whether two terms answer one question: two numbers, two tools of a role, or opposites."""
     if one.form is other.form is Form.NUMBER:
         return one.measure == other.measure or not (one.measure and other.measure)
-    if any(role in other.roles for role in one.roles):
+    if one.roles and other.roles and any(role in other.roles for role in one.roles):
         return True
-    shorter, longer = sorted((one.text, other.text), key=len)
-    return len(shorter) > 3 and longer.endswith(shorter) and longer.removesuffix(shorter) in word_class("negative")
+    shorter, longer = (one.text, other.text) if len(one.text) < len(other.text) else (other.text, one.text)
+    return longer.endswith(shorter) and len(shorter) > 3 and longer.removesuffix(shorter) in word_class("negative")
 
 
 def _listed_value(diff: Difference) -> Comparison | None:
@@ -226,7 +224,7 @@ def _listed_value(diff: Difference) -> Comparison | None:
     if not added and not missing and diff.directions_agree() and _has_only_one(value, old_value, diff):
         return NEW_VALUE
     if added and missing:
-        has_two_subjects = _content(new.terms)[0] in added and _content(old.terms)[0] in missing
+        has_two_subjects = new.content[0] in added and old.content[0] in missing
         is_close = not has_two_subjects and bool(diff.shared) and not (diff.narrows(missing) and not value.lead)
     else:
         is_close = bool(diff.shared) or new.changed or _is_exclusive(value, old_value) or not (added or missing)
@@ -247,7 +245,7 @@ def _is_case(value: Token, claim: Claim, diff: Difference) -> bool:
         return True
     # "Jest is slow" is about Jest, and "Jest is the test runner" is not.
     position = claim.terms.index(value)
-    rest = _without(_content(claim.terms[position:]), {value.key, *_implied([value]), *word_class("single")})
+    rest = _without(content_of(claim.terms[position:]), {value.key, *_implied([value]), *word_class("single")})
     is_first = value.lead is None and position <= (value.form is Form.NUMBER)
     return is_first and (len(rest) > 1 or any(term.lead for term in rest))
 

@@ -80,6 +80,8 @@ def tokenize(text: str) -> tuple[list[Token], LanguageWords]:
             for token in _read(piece, word, previous, spoken):
                 if not (tokens and _add_unit(tokens[-1], token.key)):
                     tokens.append(token)
+        if "NOT_ENDING" not in spoken.lists:
+            continue
         is_last = (
             position == len(pieces) or pieces[position] in _SIGNS or Marker.FILLER in spoken.look_up(lower[position])
         )
@@ -214,7 +216,9 @@ def _listed_name(word: str, is_capital: bool, previous: Token, spoken: LanguageW
     table = roles()
     if not is_capital and (word in spoken.words or (word in table.ambiguous and previous.marker not in _BEFORE_NAMES)):
         return None
-    for ending in ("", *spoken.lists.get("NAME_ENDING", ())):
+    if word in table.names:
+        return table.names[word]
+    for ending in spoken.lists.get("NAME_ENDING", ()):
         if word.removesuffix(ending) in table.names:
             return table.names[word.removesuffix(ending)]
     return None
@@ -229,7 +233,7 @@ def _term(text: str, english: str, spoken: LanguageWords) -> Token:
 
 
 def _unlisted(piece: str, word: str, is_capital: bool, spoken: LanguageWords) -> Token:
-    if re.fullmatch(r"-?[0-9]+(?:[.:,][0-9]+)*", word):
+    if not word.isalpha() and re.fullmatch(r"-?[0-9]+(?:[.:,][0-9]+)*", word):
         digits = re.sub(r",(?=[0-9]{3}\b)", "", word)
         return Token(digits, digits, digits, None, Form.NUMBER, measure="clock" if ":" in word else "")
     if not word.isalpha() and word.isascii() and word == piece.casefold():
@@ -245,7 +249,7 @@ def _unlisted(piece: str, word: str, is_capital: bool, spoken: LanguageWords) ->
 
 def _add_unit(number: Token, name: str) -> bool:
     """Join a number and its unit, so that "60s" and "one minute" have one key. False if they are no such pair."""
-    if number.form is not Form.NUMBER or name not in units() or not re.fullmatch(r"[0-9]+(\.[0-9]+)?", number.key):
+    if name not in units() or number.form is not Form.NUMBER or not re.fullmatch(r"[0-9]+(\.[0-9]+)?", number.key):
         return False
     number.measure, size = units()[name]
     number.text = number.word = number.key = f"{float(number.key) * size:.15g} {number.measure}"

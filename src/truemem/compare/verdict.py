@@ -110,14 +110,17 @@ def _repeats(new: Claim, old: Claim) -> bool:
 
 def _is_passive(claim: Claim, active: Claim) -> bool:
     """Whether a claim is "DNS is managed by Terraform" to the other's "Terraform manages DNS"."""
-    turned = [term.word for lead in (M.WITH, M.IS, None) for term in claim.terms if term.lead is lead]
     leads = [term.lead for term in claim.terms]
-    is_turned = M.WITH in leads and leads.count(M.IS) == 1 and len(turned) == len(leads)
-    return is_turned and [(word, None) for word in turned] == [(term.word, term.lead) for term in active.terms]
+    if M.WITH not in leads or leads.count(M.IS) != 1:
+        return False
+    turned = [(term.word, None) for lead in (M.WITH, M.IS, None) for term in claim.terms if term.lead is lead]
+    return len(turned) == len(leads) and turned == [(term.word, term.lead) for term in active.terms]
 
 
 def _have_same_roles(ours: list[Token], theirs: list[Token]) -> bool:
     """Whether the same words come in the same order, each under the same preposition."""
+    if not in_same_order(ours, theirs):
+        return False
     # Inflection is free in an opening verb and in "before committing". Elsewhere "user" and "users" may be two names.
     verbs = [terms[0].word for terms in (ours, theirs) if terms[0].lead is None]
     roles: list[Counter[tuple[str, Marker | None]]] = [Counter(), Counter()]
@@ -125,4 +128,4 @@ def _have_same_roles(ours: list[Token], theirs: list[Token]) -> bool:
         for term in terms:
             is_free = term.word in verbs or term.lead in (M.BEFORE, M.AFTER, M.FOR)
             counter[term.word if is_free else term.text, term.lead if term.lead in PREPOSITIONS else None] += 1
-    return roles[0] == roles[1] and in_same_order(ours, theirs)
+    return roles[0] == roles[1]

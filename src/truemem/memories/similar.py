@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 
 from truemem.compare import compare, search_hints
 from truemem.globs import cover, overlap
@@ -69,10 +70,10 @@ def find_similar(op: Operation, text: str, project: str | None, at: datetime, pa
 
 def may_be_a_repeat(op: Operation, text: str) -> bool:
     """Whether a memory or a candidate has most of a text's words. It is much quicker than comparing."""
-    own = set(terms(text))
+    own = _terms_of(text)
     nearest = op.searcher.neighbours(text, project=op.project_key, limit=_LIKELY_REPEATS)
     others = op.db.records.get_many(neighbour.id for neighbour in nearest).values()
-    return not own or any(_similarity(own, set(terms(other.text)), None) >= _REPEAT_OVERLAP for other in others)
+    return not own or any(_similarity(own, _terms_of(other.text), None) >= _REPEAT_OVERLAP for other in others)
 
 
 def find_elsewhere(op: Operation, text: str) -> Similar:
@@ -91,9 +92,11 @@ def _in_order(op: Operation, ids: Iterable[str]) -> list[Record]:
 def _sorted(
     op: Operation, text: str, others: list[Record], cosines: Mapping[str, float | None], at: datetime
 ) -> Similar:
-    found, own_terms, own_fingerprint = Similar(), set(terms(text)), fingerprint(text)
+    found, own_terms, own_fingerprint = Similar(), _terms_of(text), fingerprint(text)
     for record in {other.id: other for other in others}.values():
-        status = record.status if record.status is Status.EXPIRED else op.current(record, at).status
+        status = record.status
+        if (record.until or strength.decays(record)) and status is not Status.EXPIRED:
+            status = op.current(record, at).status
         # What was said long before a candidate was made is no closer to it than what is said long after.
         is_far_ahead = status is Status.CANDIDATE and record.created_at - at >= strength.CANDIDATE_LIFE
         if is_far_ahead or op.is_lapsed(record, at):
@@ -107,7 +110,7 @@ def _sorted(
         if relation is Relation.DUPLICATE:
             found.duplicates.append(record)
         elif status is Status.ACTIVE:
-            similarity = _similarity(own_terms, set(terms(record.text)), cosine)
+            similarity = _similarity(own_terms, _terms_of(record.text), cosine)
             if relation is Relation.CONFLICT:
                 found.conflicts.append(record)
             elif relation is Relation.UNSURE:
@@ -119,6 +122,11 @@ def _sorted(
     return found
 
 
-def _similarity(ours: set[str], theirs: set[str], cosine: float | None) -> float:
+@lru_cache(maxsize=2048)
+def _terms_of(text: str) -> frozenset[str]:
+    return frozenset(terms(text))
+
+
+def _similarity(ours: frozenset[str], theirs: frozenset[str], cosine: float | None) -> float:
     jaccard = len(ours & theirs) / max(1, len(ours | theirs))
     return jaccard if cosine is None else (jaccard + max(0.0, cosine)) / 2

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from datetime import date, datetime
 from itertools import product
 from typing import Any
@@ -144,6 +145,7 @@ class _RecordCache:
         self._db = db
         self._records: dict[str, Record] = {}
         self._data_version = None
+        self._keeps_all = False
         records = self._records
         db.raw.create_function("row_written", 1, lambda id_: bool(records.pop(to_text(id_), None)))
         # Temporary triggers belong to this connection, so the file stays usable without our function.
@@ -155,15 +157,24 @@ class _RecordCache:
 
     def among(self, ids: Iterable[str]) -> dict[str, Record]:
         data_version = self._db.value("PRAGMA data_version")
-        if data_version != self._data_version or len(self._records) > _CACHED:
+        if data_version != self._data_version or (len(self._records) > _CACHED and not self._keeps_all):
             self._data_version = data_version
             self._records.clear()
         return {id_: self._records[id_] for id_ in ids if id_ in self._records}
 
     def keep(self, records: dict[str, Record]) -> None:
         # What a transaction reads may yet be rolled back.
-        if not self._db.raw.in_transaction:
+        if self._keeps_all or not self._db.raw.in_transaction:
             self._records.update(records)
+
+    @contextmanager
+    def keeping_all(self) -> Iterator[None]:
+        self._keeps_all = True
+        try:
+            yield
+        finally:
+            self._keeps_all = False
+            self._records.clear()
 
 
 class Records:
@@ -188,6 +199,10 @@ class Records:
             self._cache.keep(read)
             found |= read
         return {id_: found[id_] for id_ in wanted if id_ in found}
+
+    def cached(self) -> AbstractContextManager[None]:
+        """Read each record only once until it changes. Enter it inside a transaction, so that it ends before that."""
+        return self._cache.keeping_all()
 
     def starting_with(self, prefix: str, limit: int) -> list[Record]:
         return self._where("id >= ? AND id < ? LIMIT ?", (prefix, prefix + _ID_CEILING, limit))

@@ -44,7 +44,7 @@ def import_rules(
     kept = [rule for rule in rules if redact(rule.text).strip()]
     prepared = [(rule, project_of(rule.folder or folder), _statement(rule, scope)) for rule in kept]
     authority = Authority.AGENT if by_agent else Authority.SAID
-    with op.transaction(searches=True):
+    with op.transaction(searches=True), op.db.records.cached():
         siblings = _Siblings()
         # Those that an earlier import of the file stored, wherever in it they stand.
         for _, project, statement in prepared:
