@@ -134,7 +134,7 @@ def test_an_export_is_refused_or_leaves_a_store_that_can_be_exported_again(tmp_p
                 machine.import_store(file, is_database=False, source="import")
             except InputError:
                 return
-            machine.state(), machine.note_texts()
+            machine.all(), machine.note_texts()
             machine.conversation("s", project=project).prompt("edit gen for the VPN")
             machine.export(None, None, markdown=True)
             machine.send_export(machine)

@@ -14,7 +14,7 @@ EMPTY_INDEX = b"# Memory Index\n\n"
 PIN = "[pin]"
 STALE = "[stale?]"
 
-_LINK = re.compile(r"\s*+-\s++\[([^\]]++)\]\(([^)]++)\)")
+_LINK = re.compile(r"\s*+[-*+]\s++\[([^\]]++)\]\(([^)]++)\)")
 _SUMMARY_MARK = re.compile(r"\s--(?:\s|$)")
 _DATE = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?:T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?", re.ASCII)
 _UNDATED = datetime.min.replace(tzinfo=UTC)
@@ -107,8 +107,8 @@ def parse_line(line: str) -> Line:
         name_key(name),
         file,
         (link.end(), end),
-        PIN in marks,
-        STALE in marks,
+        PIN in marks.lower(),
+        STALE in marks.lower(),
         date,
         moment,
         summary,
@@ -146,7 +146,7 @@ class NoteIndex:
         for position, old in enumerate(self.lines):
             if isinstance(old, IndexEntry) and old.file == entry.file:
                 self.drop(entry.file)
-                indent = old.line[: old.line.index("-")]
+                indent = old.line.removesuffix(old.line.lstrip())
                 self.lines.insert(position, parse_line(indent + entry.text + line_ending(old.line)))
                 return
         self.append(entry)
@@ -191,4 +191,4 @@ def _entry(line: str) -> IndexEntry:
 
 
 def _without(flag: str, marks: str) -> str:
-    return marks.replace(f" {flag}", "").replace(flag, "")
+    return re.sub(f" ?{re.escape(flag)}", "", marks, flags=re.IGNORECASE)

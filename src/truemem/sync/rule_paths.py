@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from truemem.errors import InputError
+from truemem.files import bad_line
 from truemem.globs import as_globs, folder_glob
 from truemem.sync.found_rules import FoundRules
 from truemem.sync.markdown import MarkdownFile
@@ -18,6 +19,8 @@ INSTRUCTION_FILES = frozenset(
 _HOST_FOLDERS = (".claude", ".cursor")
 #: Those of Claude Code, Cursor and GitHub Copilot.
 _PATH_KEYS = ("paths", "globs", "applyTo")
+#: Front matter that was not read as such, because a title is above it or it is not closed.
+_STRAY_FRONT_MATTER = re.compile(rf"\s*+(?:(?!```|~~~).++\s*+)?(---)\s++(?:\w++:.*+\s++)*?(?:{'|'.join(_PATH_KEYS)}):")
 _EVERY_FILE = frozenset({"*", "**", "**/*", "**/**", "**/*.*", "*.*"})
 _DOUBLE_STAR_BEFORE_NAME = re.compile(r"(?<![^/])\*\*(?=\.)")
 
@@ -45,6 +48,9 @@ def has_rule_front_matter(header: FrontMatter) -> bool:
 
 def read_limits(document: MarkdownFile, folder: str, found: FoundRules) -> RuleLimits:
     """A file's limits. Its globs start at `folder`."""
+    if stray := _STRAY_FRONT_MATTER.match("\n".join(document.lines)):
+        cause = "front matter must be at the very top of the file, between two lines of ---"
+        raise bad_line(document.path, stray.string.count("\n", 0, stray.start(1)) + 1, cause)
     whole_folder = (folder_glob(folder),) if folder else ()
     # Cursor sends such a rule whatever its globs are.
     if _flag(document, "alwaysApply") == "true":
