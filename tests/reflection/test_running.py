@@ -77,7 +77,7 @@ def test_since_and_all_choose_the_messages(model, reflect, project, tmp_path):
     assert model.messages == ["a new one", "a new one too"]
     reflect(options=["--all"])
     assert sorted(model.messages[2:]) == ["an old one", "an old one too", "in the blog"]
-    assert "since must be a day" in truemem("reflect", "--since", "soon", status=1).output
+    assert "--since must be a day" in truemem("reflect", "--since", "soon", status=1).output
 
 
 def test_a_dry_run_changes_nothing(model, reflect, project):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -22,6 +22,7 @@ FOR_EVER = 2**62
 _SHORTEST_NAME = 4
 #: A transcript may date a message a little later than we heard it.
 _SLACK_MILLISECONDS = 5000
+_CLOCK_ERROR = timedelta(days=1)
 _TIMEOUT = 0.05
 
 
@@ -104,7 +105,9 @@ class ArchiveView:
         found = self.archive.conversation(conversation_id)
         return found if found and self.holds(found) else None
 
-    def latest(self, limit: int, since: int = 0, until: int = FOR_EVER, besides: str = "") -> list[PastConversation]:
+    def latest(self, limit: int, since: int = 0, until: int | None = None, besides: str = "") -> list[PastConversation]:
+        """With no `until`, those of a clock that was ahead are passed over, or they would stay the latest."""
+        until = milliseconds(self.op.now + _CLOCK_ERROR) if until is None else until
         found = self.archive.latest(self.projects, since, until, limit + 5)
         return [each for each in found if each.session != besides and self.holds(each)][:limit]
 

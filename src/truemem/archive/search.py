@@ -51,12 +51,16 @@ class SearchResult(NamedTuple):
     is_elsewhen: bool = False
 
 
-def timespan(since: object, until: object, now: datetime) -> Timespan:
-    """Check what a caller gave as limits: each a moment, a day or a wording such as "last week"."""
-    span = Timespan(_moment("since", since, now) if since else 0, _moment("until", until, now) if until else FOR_EVER)
-    if span.since > span.until:
-        raise InputError("since is later than until")
-    return span
+def timespan(since: object, until: object, now: datetime, *, prefix: str = "") -> Timespan:
+    """Check what a caller gave as limits: each a moment, a day or a wording such as "last week".
+
+    An error names a limit with `prefix` before it, which for a command is its dashes.
+    """
+    first = _moment(f"{prefix}since", since, now) if since else 0
+    last = _moment(f"{prefix}until", until, now) if until else FOR_EVER
+    if first > last:
+        raise InputError(f"{prefix}since is later than {prefix}until")
+    return Timespan(first, last)
 
 
 def _moment(name: str, value: object, now: datetime) -> int:
@@ -69,7 +73,7 @@ def _moment(name: str, value: object, now: datetime) -> int:
     period = Period(value, value) if isinstance(value, date) else period
     if period is None:
         raise InputError(f'{name} must be a day such as 2026-03-05, or words such as "last week", not {value!r}')
-    return _span_of(period, now)[name == "until"]
+    return _span_of(period, now)[name.endswith("until")]
 
 
 def _span_of(period: Period, now: datetime) -> Timespan:

@@ -31,8 +31,11 @@ def search_conversations(
     limit: int,
     as_json: bool,
 ) -> None:
+    from truemem.archive.search import timespan
+
     if not engine.settings.archive:
         raise InputError(ARCHIVE_IS_OFF)
+    timespan(since, until, engine.now(), prefix="--")
     result = engine.search_conversations(
         query, project=project, everywhere=everywhere, since=since, until=until, limit=limit
     )

@@ -37,7 +37,7 @@ def why(memory_id: str, as_json: bool) -> None:
         try:
             turns, number = engine.turns_round(details, project=Path())
         except StoreError as error:
-            warn(str(error))
+            warn(f"its conversation cannot be shown: {error}")
     if as_json:
         echo_json(_details_json(details) | {"turns": turns})
         return

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from truemem.archive.search import timespan
 from truemem.cli.common import all_option, echo_json, json_option, open_engine, project_option, warn
 from truemem.cli.display import dim, heading, memory_json, row, short
 from truemem.cli.progress import INTERRUPTED, progress
@@ -65,6 +66,7 @@ def reflect(
       truemem reflect --all --yes
     """
     with open_engine(SOURCE) as engine:
+        timespan(since, None, engine.now(), prefix="--")
         options = Options(everywhere, engine.start_of(since) if since else None, again, dry_run)
         status = reflect_on(engine, hosts_with_history(), project, options, send=yes or None, as_json=as_json)
     if status:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from truemem.arguments import as_count, as_text
 from truemem.engine.core import EngineCore
-from truemem.errors import InputError, PausedError
+from truemem.errors import InputError, PausedError, StoreError
 from truemem.files import only_one
 from truemem.memories.history import MemoryDetails
 from truemem.paths import Folder, archive_file
@@ -128,4 +128,10 @@ class ArchiveEngine(EngineCore):
     @contextmanager
     def _viewing(self, project: Folder | None, *, everywhere: bool) -> Iterator["ArchiveView | None"]:
         with self.read(project) as op:
-            yield self.view_archive(op, everywhere=everywhere)
+            view = self.view_archive(op, everywhere=everywhere)
+            if view is None and op.settings.archive:
+                from truemem.archive.upkeep import loss
+
+                if lost := loss(self.config.home):
+                    raise StoreError(lost)
+            yield view

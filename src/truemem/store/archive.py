@@ -1,13 +1,14 @@
 """archive.db: the turns of past conversations, an index of their terms, and how far each history file has been read."""
 
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from truemem.errors import StoreCorruptError, StoreError, StoreTooNewError
-from truemem.files import file_stamp
+from truemem.files import file_stamp, remove_file, replace_file
 from truemem.store.connection import Connection, marks
 from truemem.turns import Bookmark, Role
 
@@ -16,6 +17,7 @@ ARCHIVE_FORMAT = 1
 NUMBER_BITS = 24
 #: Its id in the index also ends with its count of terms, so that ranking reads nothing but the index.
 LENGTH_BITS = 12
+BACKUP_FAILURE = "backup_failure"
 _SCHEMA = (
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID",
     """CREATE TABLE sources (
@@ -144,8 +146,11 @@ class Archive:
         return int(self.connection.value("PRAGMA data_version"))
 
     def damage(self) -> str | None:
-        verdict = str(self.connection.value("PRAGMA quick_check(1)"))
-        return None if verdict == "ok" else " ".join(verdict.split())
+        fault = self.connection.damage(quick=True)
+        # From SQLite 3.44 on, FTS5 lists among the faults that it could not do its own check, as on a read-only disk.
+        if fault and fault.startswith("unable to validate") and not re.search("malformed|corrupt", fault):
+            raise StoreError(f"cannot check {self.path} ({fault}); try again")
+        return fault
 
     def close(self) -> None:
         self.connection.close()
@@ -181,7 +186,9 @@ class Archive:
         self.connection.query("DELETE FROM sources WHERE waiting OR NOT ?", (only_waiting,))
 
     def faults(self) -> list[str]:
-        return [fault for (fault,) in self.connection.query("SELECT fault FROM sources WHERE fault != ''")]
+        """Why the last backup failed, if it did, and what was wrong with the files."""
+        of_files = [fault for (fault,) in self.connection.query("SELECT fault FROM sources WHERE fault != ''")]
+        return [*filter(None, [self.fact(BACKUP_FAILURE)]), *of_files]
 
     # Conversations.
 
@@ -348,7 +355,7 @@ def create_archive(path: Path) -> None:
     scratch = path.with_name(f"{path.name}.new")
     try:
         for stale in (f"{name}{suffix}" for name in (path, scratch) for suffix in ("", "-wal", "-shm", "-journal")):
-            Path(stale).unlink(missing_ok=True)
+            remove_file(stale)
         scratch.touch(mode=0o600)
         with closing(_ArchiveConnection(scratch, timeout=0)) as db:
             # A turn of a few kilobytes would leave much of a smaller page empty.
@@ -357,6 +364,6 @@ def create_archive(path: Path) -> None:
                 for statement in _SCHEMA:
                     db.query(statement)
             db.query("PRAGMA journal_mode = WAL")
-        scratch.replace(path)
+        replace_file(scratch, path)
     except OSError as error:
         raise StoreError(f"cannot create {path}: {error.strerror}") from error
