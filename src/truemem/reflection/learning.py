@@ -64,9 +64,7 @@ class Learning:
         return tokens(prompts.instructions("messages")) + memories + own
 
     def prompt(self, op: Operation) -> str:
-        # Something may have been purged since they were gathered.
-        erase = Policy(op).erase
-        self.messages = [each._replace(text=erase(each.text), before=erase(each.before)) for each in self.messages]
+        self._erase_purged(op)
         queries = [
             each.text if len(each.text) > _TERSE_CHARS else f"{each.text} {each.before}" for each in self.messages
         ]
@@ -79,6 +77,7 @@ class Learning:
         return prompts.about_messages(op, self._shown, self.messages)
 
     def begin(self, op: Operation, proposals: Sequence[Proposed]) -> None:
+        self._erase_purged(op)
         sources = {proposal.message for proposal in proposals if proposal.do == "add"}
         self._is_indiscriminate = len(self.messages) >= _LONG_RUN and len(sources) > _TOO_MANY * len(self.messages)
         retired = Filters((Status.FORGOTTEN, Status.SUPERSEDED), project=op.project_key)
@@ -102,6 +101,14 @@ class Learning:
         # The model has seen these candidates with their conversations, which tidying would not show it.
         sessions = {message.session for message in self.messages}
         tidying.mark_tidied(op, [r for r in self._shown.records.values() if not r.is_active and r.session in sessions])
+
+    def _erase_purged(self, op: Operation) -> None:
+        """Something may have been purged since the messages were gathered, or while the model was thinking."""
+        erase = Policy(op).erase
+        self.messages = [
+            each._replace(text=erase(each.text), before=erase(each.before), whole=erase(each.whole))
+            for each in self.messages
+        ]
 
     def _add(self, op: Operation, statement: Statement, old: Record | None, said: "_Said") -> Result:
         wanted_global = statement.scope is Scope.GLOBAL

@@ -183,7 +183,7 @@ class Reflection:
                 request.finish(op)
                 if self.options.dry_run:
                     raise _DryRunError
-                if not op.db.history.has_change(number):
+                if not (self.change or op.db.history.has_change(number)):
                     op.db.metadata.set("changes", number - 1)
                     return results
             self.change = number
