@@ -40,7 +40,7 @@ def sync(remote: str | None, as_json: bool) -> None:
         if not address:
             raise InputError("no remote is set; name an empty private git repository: truemem sync ADDRESS")
         result = engine.sync_with(address, may_prompt=sys.stdin.isatty(), wait=_WAIT_SECONDS)
-        if remote and address != engine.settings.remote:
+        if remote and (address != engine.settings.remote or engine.config.sources["remote"] != "file"):
             _remember(engine, address)
     for warning in result.warnings:
         warn(warning)

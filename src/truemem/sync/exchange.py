@@ -3,6 +3,7 @@
 import platform
 import random
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -11,18 +12,20 @@ from typing import TypeVar
 
 import msgspec
 
+from truemem.archive.upkeep import awaits_purge, purge_archive
 from truemem.errors import InputError, RemoteError, StoreError
+from truemem.memories.edit import finish_purge, is_purging
 from truemem.memories.operation import Operation
 from truemem.notes.notebook import Notebook
 from truemem.paths import mirror_folder, path_key
+from truemem.store.outbox import Unsent
 from truemem.store.projects import ProjectOrigin
 from truemem.sync.arrivals import Arrivals
 from truemem.sync.export import portable
-from truemem.sync.importing import finish_purges
 from truemem.sync.json_lines import read_part
 from truemem.sync.merge import ImportSummary
 from truemem.sync.notes import NOTES_LOST, NoteVersions
-from truemem.sync.outgoing import mark_sent, outgoing
+from truemem.sync.outgoing import Outgoing, mark_sent, outgoing
 from truemem.sync.receiving import SyncMerge
 from truemem.sync.remotes.base import Remote, RemoteItem
 from truemem.sync.status import Device, SyncStatus, save_status, sync_status
@@ -86,23 +89,34 @@ class _SyncRun:
         if self._must_fill:
             self._status = SyncStatus(address)
         self._status.closed = closed
+        #: What this run has pushed, and which of those memories no other machine had seen.
+        self._sent: set[RemoteItem] = set()
+        self._sent_as_new: set[str] = set()
 
     def run(self) -> SyncResult:
         op, folder = self._op, path_key(self._notebook.folder().path)
         NoteVersions(op, self._notebook).scan()
         if op.db.metadata.get(NOTES_LOST) or self._status.notes_folder != folder:
             self._status.cursor, self._status.notes_folder = "", folder
+        self._exchange()
+        if self._sent_as_new:
+            # Another machine may have pushed since the fetch. Then neither has compared its news with the other's.
+            self._exchange()
+        self._result.warnings = list(dict.fromkeys([*self._result.warnings, *self._remote.warnings()]))
+        return self._result
+
+    def _exchange(self) -> None:
         for attempt in range(_TRIES):
             self._fetch()
             if self._push():
-                return self._result
+                return
             time.sleep(random.uniform(0, 0.1 * 2**attempt))
         raise RemoteError("other devices kept changing the remote; try again")
 
     def _fetch(self) -> None:
         op, status = self._op, self._status
         fetched = self._remote.fetch(status.cursor)
-        devices, arrivals = _read(op, fetched.items)
+        devices, arrivals = _read(op, [item for item in fetched.items if item not in self._sent])
         if self._must_fill or fetched.has_lost_items:
             with op.transaction():
                 status.devices = {}
@@ -110,7 +124,9 @@ class _SyncRun:
                 op.db.outbox.fill(as_new=self._is_new)
             self._must_fill = self._is_new = False
         self._merge(arrivals)
-        latest = sorted([*status.devices.values(), *devices], key=lambda device: device.synced_at)
+        # A device's new word stands even if it is dated earlier, as its clock may have been ahead.
+        known = status.devices | {device.id: device for device in devices}
+        latest = sorted(known.values(), key=lambda device: device.synced_at)
         status.devices = {device.id: device for device in latest[-_MOST_DEVICES:]}
         status.cursor = fetched.cursor
         with op.transaction():
@@ -118,7 +134,7 @@ class _SyncRun:
             save_status(op, status)
 
     def _merge(self, arrivals: Arrivals) -> None:
-        op, merge = self._op, SyncMerge(self._op, arrivals, SOURCE)
+        op, merge = self._op, SyncMerge(self._op, arrivals, SOURCE, self._sent_as_new)
         with op.transaction(durable=False):
             merge.take_purges()
         # Nobody waits to read a store that has nothing yet.
@@ -128,7 +144,7 @@ class _SyncRun:
         with op.transaction(durable=False):
             merge.take_tombstones()
             merge.purge_twins()
-        finish_purges(op)
+        self._finish_purges()
         for ids in _in_turns(merge.unmet(), _RECONCILED_AT_ONCE):
             with op.transaction(durable=False, searches=True):
                 for memory_id in ids:
@@ -136,8 +152,21 @@ class _SyncRun:
         NoteVersions(op, self._notebook).take(arrivals.notes, merge.summary, from_remote=True)
         self._result.received.append(merge.summary)
 
+    def _finish_purges(self) -> None:
+        """Clear the backups and the archive. One that cannot be cleared now must not keep a purge from the remote."""
+        op, was_purging = self._op, is_purging(self._op)
+        try:
+            finish_purge(op, op.db.timeout)
+        except StoreError as error:
+            self._result.warnings.append(f"a purge is not finished: {error}")
+        try:
+            if was_purging or awaits_purge(op):
+                purge_archive(op)
+        except StoreError as error:
+            self._result.warnings.append(str(error))
+
     def _push(self) -> bool:
-        op, status, result = self._op, self._status, self._result
+        op, status = self._op, self._status
         out = outgoing(op, NoteVersions(op, self._notebook))
         own = Device(op.db.metadata.get("device"), platform.node(), op.now)
         told = status.devices.get(own.id)
@@ -151,9 +180,20 @@ class _SyncRun:
         with op.transaction():
             mark_sent(op, out)
             save_status(op, status)
-        result.sent_memories, result.sent_notes, result.warnings = len(out.memories), out.notes, out.warnings
-        result.erased = sum(item.key.startswith("purges/") for item in out.items)
+        self._count(out)
         return True
+
+    def _count(self, out: Outgoing) -> None:
+        self._sent.update(out.items)
+        self._sent_as_new |= out.memories & out.waiting[Unsent.NEW]
+        folders = Counter(key.partition("/")[0] for key in {item.key for item in self._sent})
+        result = self._result
+        result.sent_memories, result.sent_notes, result.erased = (
+            folders["memories"],
+            folders["notes"],
+            folders["purges"],
+        )
+        result.warnings += out.warnings
 
 
 def _read(op: Operation, items: Sequence[RemoteItem]) -> tuple[list[Device], Arrivals]:

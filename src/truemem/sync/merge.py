@@ -106,6 +106,9 @@ class Merge(ABC):
             if not (self._arrivals.is_partial and local and local.project is None):
                 self._purge({purge.memory_id})
                 self._db.operations.add_purged_texts(purge)
+        self._read_purges()
+
+    def _read_purges(self) -> None:
         self._purged, self._erase = self._db.operations.purges(), Eraser(self._db.fingerprints.erasures())
 
     def take_tombstones(self) -> None:

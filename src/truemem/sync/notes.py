@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from truemem.errors import StoreError
 from truemem.files import file_stamp
 from truemem.memories.notes import project_notes
@@ -33,6 +35,8 @@ _MOST_ANCESTORS = 200
 _LONGEST_NAME = 200
 #: While this fact is set, the next sync reads the whole remote again.
 NOTES_LOST = "notes_lost"
+#: The note that is being written, with its digest in the place of its text.
+_TAKING = "taking_note"
 
 
 class NoteVersions:
@@ -44,6 +48,7 @@ class NoteVersions:
 
     def scan(self, projects: Collection[str | None] | None = None) -> dict[str, str | None]:
         """Give each note that has changed a new version. Returns the project of each note, by its name in the store."""
+        self._finish_taking()
         found = {}
         for project in self._projects() if projects is None else projects:
             folder = self._folder(project)
@@ -70,6 +75,7 @@ class NoteVersions:
                 yield note
 
     def take(self, notes: Sequence[DumpedNote], summary: "ImportSummary", *, from_remote: bool = False) -> None:
+        self._finish_taking()
         by_project: dict[str | None, list[DumpedNote]] = {}
         for note in notes:
             by_project.setdefault(note.project, []).append(_cleaned(note))
@@ -102,7 +108,7 @@ class NoteVersions:
     def _take(self, folder: Folder, index: NoteIndex, theirs: DumpedNote, summary: "ImportSummary") -> DumpedNote:
         """Merge one note. Returns the version that now has its name."""
         project, file = theirs.project, theirs.file
-        name, entry = _name(project, folder, file), index.merged().get(file)
+        entry = index.merged().get(file)
         is_known = self._look(project, folder, file, entry)
         ours = self._read(project, folder, file, entry) if is_known else self._unlisted(project, folder, file)
         result, loser = (theirs, None) if ours is None else _merged(ours, theirs)
@@ -114,12 +120,38 @@ class NoteVersions:
             # First, so that a crash cannot lose it.
             self._keep_beside(folder, index, loser, summary)
         if not is_known or ours is None or (_digest(result), result.pins) != (_digest(ours), ours.pins):
+            with self._op.transaction(durable=False):
+                self._op.db.metadata.set(_TAKING, msgspec.json.encode(result._replace(text=_digest(result))).decode())
             self._write(folder, index, result)
             summary.notes += 1
         if not is_known or result != ours:
-            with self._op.transaction():
-                self._put(name, NoteState(result.version, result.ancestors, _digest(result), result.pins))
+            self._mark_taken(folder, result)
         return result
+
+    def _mark_taken(self, folder: Folder, note: DumpedNote) -> None:
+        state = NoteState(note.version, note.ancestors, _digest(note), note.pins)
+        with self._op.transaction():
+            self._put(_name(note.project, folder, note.file), state)
+            self._op.db.metadata.set(_TAKING, None)
+
+    def _finish_taking(self) -> None:
+        """Finish a note whose file was written just before a kill. It would pass for an edit made here."""
+        metadata = self._op.db.metadata
+        if not (begun := metadata.get(_TAKING)):
+            return
+        with suppress(StoreError, ValueError):
+            sketch = msgspec.json.decode(begun, type=DumpedNote)
+            folder = self._folder(sketch.project)
+            with folder.locked():
+                if metadata.get(_TAKING) != begun:  # Its writer was alive.
+                    self._states = self._op.db.outbox.notes()
+                    return
+                note = sketch._replace(text=(folder.read(sketch.file) or b"").decode(errors="replace"))
+                if _digest(note) == sketch.text:
+                    self._write(folder, folder.index(), note)
+                    self._mark_taken(folder, note)
+                with self._op.transaction():
+                    metadata.set(_TAKING, None)
 
     def _look(self, project: str | None, folder: Folder, file: str, entry: IndexEntry | None) -> bool:
         """Bring a note's version up to date. False if it has none, and is not there now."""
@@ -176,8 +208,10 @@ class NoteVersions:
     def _write(self, folder: Folder, index: NoteIndex, note: DumpedNote) -> None:
         removed = [file for file in folder.tombstones() if file != note.file]
         if note.text is None:
-            index.drop(note.file)
             removed.append(note.file)
+            # First, as a note that is gone without one counts as lost, and is brought back.
+            folder.save_tombstones(removed)
+            index.drop(note.file)
         else:
             folder.write(note.file, note.text.encode())
             date = note.date or format_date(self._op.now)

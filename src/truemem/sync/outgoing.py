@@ -30,7 +30,6 @@ class Outgoing:
     #: The keys whose earlier texts must be destroyed.
     erase: set[str] = field(default_factory=set)
     memories: set[str] = field(default_factory=set)
-    notes: int = 0
     warnings: list[str] = field(default_factory=list)
 
 
@@ -68,7 +67,6 @@ def outgoing(op: Operation, notes: NoteVersions) -> Outgoing:
             out.warnings.append(f"{error}. It stays on this machine")
             continue
         out.memories.update(record.id for record in part.records)
-        out.notes += len(part.notes)
     out.warnings += notes.withheld
     return out
 

@@ -1,6 +1,6 @@
 """Merging what has come from the remote."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from truemem.memories.operation import Operation
 from truemem.memories.similar import Similar
@@ -15,11 +15,14 @@ from truemem.sync.versions import Version
 class SyncMerge(Merge):
     """What comes from the remote is no change of this store's: the user made it elsewhere, and it is not sent back."""
 
-    def __init__(self, op: Operation, arrivals: Arrivals, source: str) -> None:
+    def __init__(self, op: Operation, arrivals: Arrivals, source: str, just_sent: Collection[str] = ()) -> None:
+        """What was `just_sent` may have crossed the arrivals on its way, so it counts as unseen."""
         super().__init__(op, arrivals, source)
-        self._unsent = op.db.outbox.waiting()[1][Unsent.NEW]
+        self._unsent = op.db.outbox.waiting()[1][Unsent.NEW].union(just_sent)
 
     def take_memories(self, versions: Sequence[tuple[Version, Sequence[Event]]]) -> None:
+        # The user may have purged something since the last slice.
+        self._read_purges()
         for version, events in versions:
             self.summary.count(self._take(version, events, Similar()), version.record.project)
 
@@ -28,7 +31,8 @@ class SyncMerge(Merge):
         self._db.outbox.remove(Unsent.TOMBSTONE, (stone.name for stone in self._arrivals.tombstones))
 
     def unmet(self) -> list[str]:
-        """Also those that were said here since the last sync."""
+        """Also those that were said here since the last sync, or during this one."""
+        self._unsent |= self._db.outbox.waiting()[1][Unsent.NEW]
         new = self._unsent - self._arriving if self._arriving else set()
         return sorted(new.union(super().unmet()))
 

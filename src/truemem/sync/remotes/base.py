@@ -41,4 +41,7 @@ class Remote(Protocol):
         again first, None. So it is always None for the cursor "".
         """
 
+    def warnings(self) -> list[str]:
+        """What the calls so far have had to leave for a later sync."""
+
     def close(self) -> None: ...

@@ -17,6 +17,7 @@ from urllib.parse import unquote
 from truemem.errors import RemoteError
 from truemem.files import MEGABYTE, decode_json, private_folder
 from truemem.sync.remotes.base import MAX_FETCH_BYTES, MAX_ITEM_BYTES, REMOTE_FORMAT, FetchResult, RemoteItem
+from truemem.sync.remotes.git_folder import backdate_objects, held_packs, remove_leftovers
 
 TIMEOUT_SECONDS = 120
 _BRANCHES = "refs/heads/truemem/"
@@ -42,6 +43,8 @@ class GitRemote:
         self._mirror = folder / "mirror.git"
         #: Exists from the start of an erasure until its text is gone, so that a kill only delays that.
         self._erasing = folder / "erasing"
+        #: Where the remote is, if it is a folder.
+        self._local = os.path.expanduser(unquote(address[7:]) if address[:7] == "file://" else address)  # noqa: PTH111
         self._settings = _SETTINGS.split()
         self._env = {name: value for name, value in os.environ.items() if name[:4] != "GIT_" or name.startswith(_KEPT)}
         self._env |= _FIXED if may_prompt else _FIXED | _NO_PROMPTS
@@ -77,6 +80,10 @@ class GitRemote:
         except OSError as error:
             raise RemoteError(f"cannot use {error.filename or 'git'}: {error.strerror}") from None
 
+    def warnings(self) -> list[str]:
+        unfinished = "purged text may remain in the remote's folder while git has it locked; a later sync clears it"
+        return [unfinished] if self._erasing.exists() else []
+
     def close(self) -> None:
         """Nothing stays open between calls."""
 
@@ -84,6 +91,7 @@ class GitRemote:
         if not self._mirror.exists():
             private_folder(self._mirror)
             self._git("init", "--bare", "--template=")
+        remove_leftovers(Path(self._local), _BRANCHES)
         options = ["--prune", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--show-forced-updates"]
         done = self._run("fetch", *options, "--", self._address, f"+{_BRANCHES}*:{_BRANCHES}*")
         if done.returncode:
@@ -200,11 +208,13 @@ class GitRemote:
         for kept in self._mirror.glob("objects/pack/*.keep"):
             kept.unlink()
         self._git("gc", "--quiet", "--force", "--prune=now")
-        path = os.path.expanduser(unquote(self._address[7:]) if self._address[:7] == "file://" else self._address)  # noqa: PTH111
+        path = self._local
         if self._erasing.exists() and self._run("rev-parse", "--is-bare-repository", at=path).stdout[:4] == b"true":
+            backdate_objects(Path(path), began - 1)
             # Pruning up to "now" would take the objects of a push that is arriving, and so damage the remote.
             time.sleep(max(0, began + 1.25 - time.time()))
-            if b"already running" in self._run("gc", "--quiet", f"--prune=@{began} +0000", at=path).stderr:
+            done = self._run("gc", "--quiet", f"--prune=@{began} +0000", at=path)
+            if done.returncode or held_packs(Path(path)):
                 return
         self._erasing.unlink(missing_ok=True)
 

@@ -78,6 +78,9 @@ class PostgresRemote:
         # Our own rows can be skipped only if no unread ones come before them.
         return f"{remote_id}:{new_seq if read == last_seq else read}:{push_id}"
 
+    def warnings(self) -> list[str]:
+        return []
+
     def close(self) -> None:
         if self._connection:
             self._connection.close()
