@@ -68,6 +68,10 @@ def _backup_path(database: Path, label: str, now: datetime) -> Path:
     return backup_folder(database) / f"{_dated(now)}-{label}.db"
 
 
+def has_backup_since(database: Path, moment: datetime) -> bool:
+    return any(_DATED.match(path.name) and path.name > _dated(moment) for path in list_backups(database))
+
+
 def _dated(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y%m%d-%H%M%S-%f}"
 
@@ -89,12 +93,9 @@ def copied(database: Path, target: Path, *, timeout: float) -> Iterator[Path]:
         private_folder(target.parent)
         scratch.touch(mode=0o600)
         with (
-            closing(connect(database, timeout=timeout, read_only=True)) as source,
+            closing(connect(database, timeout=timeout, set_up=_begin_reading, read_only=True)) as source,
             closing(Connection(scratch, timeout=timeout)) as copy,
         ):
-            # backup() would wait for a lock for ever, so take the read lock first.
-            source.query("BEGIN")
-            source.query("SELECT count(*) FROM sqlite_master")
             try:
                 source.raw.backup(copy.raw)
             except sqlite3.Error as error:
@@ -113,6 +114,12 @@ def copied(database: Path, target: Path, *, timeout: float) -> Iterator[Path]:
         for leftover in (scratch, f"{scratch}-journal"):
             with suppress(OSError):
                 remove_file(leftover)
+
+
+def _begin_reading(db: Connection) -> None:
+    # SQLite's backup would wait for a lock for ever, so take the read lock first.
+    db.query("BEGIN")
+    db.query("SELECT count(*) FROM sqlite_master")
 
 
 def back_up(database: Path, label: str, now: datetime, *, timeout: float, target: Path | None = None) -> Path:

@@ -37,22 +37,17 @@ class Database:
         self.path = path
         self.timeout = timeout
         _prepare(path, inherit, timeout)
-        self.connection = db = connect(path, timeout=timeout)
+        self.connection = db = connect(path, timeout=timeout, set_up=lambda db: _set_up(db, now))
         try:
-            outdated = format_version(db) < FORMAT_VERSION
-            if not isinstance(db, UnwritableConnection):
-                db.query("PRAGMA journal_mode = WAL")
-            db.query("PRAGMA secure_delete = ON")
-            db.query(f"PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES}")
-            if outdated and isinstance(db, UnwritableConnection):
-                with db.copy_in_memory():
-                    migrate(db, lambda label: None)
-            elif outdated:
-                _make_private(path)
-                migrate(db, lambda label: back_up(path, label, now, timeout=timeout))
+            if isinstance(db, UnwritableConnection) and format_version(db) < FORMAT_VERSION:
+                db.copy_in_memory()
+                migrate(db, lambda label: None)
             self.metadata = Metadata(db)
             self.revisions = Revisions(db)
             self.records = Records(db)
+            if isinstance(db, UnwritableConnection):
+                # A write to a copy in memory would pass for a saved one.
+                db.query("PRAGMA query_only = ON")
         except BaseException:
             db.close()
             raise
@@ -86,6 +81,16 @@ class Database:
 
     def close(self) -> None:
         self.connection.close()
+
+
+def _set_up(db: Connection, now: datetime) -> None:
+    outdated = format_version(db) < FORMAT_VERSION
+    db.query("PRAGMA journal_mode = WAL")
+    db.query("PRAGMA secure_delete = ON")
+    db.query(f"PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES}")
+    if outdated:
+        _make_private(db.path)
+        migrate(db, lambda label: back_up(db.path, label, now, timeout=db.timeout))
 
 
 def _inode(path: Path) -> int | None:
