@@ -2,7 +2,7 @@
 
 import threading
 from contextlib import closing, suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from truemem.errors import StoreBusyError, StoreError
@@ -14,7 +14,7 @@ from truemem.memories.operation import UPKEEP, Operation
 from truemem.memories.strength import CANDIDATE_LIFE
 from truemem.memories.triggering import update_triggers
 from truemem.models import EventAction, Status
-from truemem.store.backups import AUTOMATIC, back_up, list_backups, rotate
+from truemem.store.backups import AUTOMATIC, back_up, has_backup_since, list_backups, rotate
 from truemem.store.connection import Connection
 from truemem.store.loss import note_own_backups
 from truemem.store.metadata import Metadata
@@ -99,10 +99,12 @@ def back_up_now(op: Operation, target: Path | None) -> Path:
 
 def backup_failure(op: Operation) -> str | None:
     """Why the latest daily backup failed, if it did."""
-    metadata = op.db.metadata
-    is_cut_off = metadata.get("backup_begun_at") and _is_due(op, "backup_begun_at", _CUT_OFF_SECONDS)
-    failure: str | None = metadata.get("backup_failure", "it was cut off" if is_cut_off else None)
-    return failure
+    failure: str | None = op.db.metadata.get("backup_failure")
+    begun = op.db.metadata.get("backup_begun_at")
+    if failure or not begun or not _is_due(op, "backup_begun_at", _CUT_OFF_SECONDS):
+        return failure
+    # A backup that has been copied over the store still says that it was being made.
+    return None if has_backup_since(op.db.path, datetime.fromtimestamp(begun, UTC)) else "it was cut off"
 
 
 def _needs_backup(op: Operation, *, at_once: bool) -> bool:

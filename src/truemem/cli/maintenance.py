@@ -54,9 +54,9 @@ def doctor(project: Path, repair: bool, as_json: bool) -> None:
 def _repairs(engine: Engine) -> list[Finding]:
     findings = _repaired(engine)
     for restored in engine.restore_lost():
-        told = f"brought back {count(restored.memories, 'memory', 'memories')} from {restored.backup.name}"
-        told += (
-            ", and kept what was said since. `truemem backfill` may find what was said between that backup and the loss"
+        told = (
+            f"brought back {count(restored.memories, 'memory', 'memories')} from {restored.backup.name}, and kept"
+            " the new ones. `truemem backfill` may find what was said between that backup and the loss"
         )
         findings.append(Finding("repair", CheckStatus.OK, told))
     sound = Finding("repair", CheckStatus.OK, "memory.db is sound, and was left as it is")

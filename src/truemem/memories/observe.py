@@ -126,7 +126,7 @@ def save_message(
     op = op._replace(project=project, change=change)
     seen_until = message.at if backfill else message.at + CLOCK_SLACK
     outcomes: list[Outcome] = []
-    for statement in _placed(without_purged(op, message) if late else message.statements, project):
+    for statement in _placed(_without_purged(op, message) if late else message.statements, project):
         if op.settings.review_all and not statement.explicit:
             statement = replace(statement, sure=False)
         authority = Authority.REQUESTED if statement.explicit else Authority.SAID
@@ -140,7 +140,7 @@ def save_message(
     return outcomes
 
 
-def without_purged(op: Operation, message: Message) -> list[Statement]:
+def _without_purged(op: Operation, message: Message) -> list[Statement]:
     """The statements of a message from before a purge, which must not bring a purged sentence back, even as a quote."""
     fingerprints = op.db.fingerprints
     erasures = fingerprints.erasures()

@@ -9,7 +9,7 @@ from pathlib import Path
 from truemem.errors import StoreBusyError, StoreCorruptError, StoreError
 from truemem.files import remove_file
 from truemem.models import content_hash, fingerprint
-from truemem.store.backups import damaged_files, list_backups, remove, unfinished_backups
+from truemem.store.backups import damaged_files, list_backups, open_backup, remove, unfinished_backups
 from truemem.store.connection import Connection, marks
 from truemem.store.fingerprints import Fingerprints
 from truemem.store.metadata import Metadata
@@ -167,15 +167,25 @@ def erase_from_backups(store: Connection, database: Path, ids: Collection[str], 
             try:
                 with closing(Connection(path, timeout=timeout)) as backup:
                     _erase_from_copy(store, backup, ids)
-            except StoreCorruptError:
-                # It cannot be cleaned, and could not be restored from either.
-                remove_file(path)
             except StoreError as error:
-                faults.append(error)
+                # The damage may be the store's, which then needs its backups more than ever.
+                if isinstance(error, StoreCorruptError) and _is_damaged(path):
+                    # It cannot be cleaned, and could not be restored from either.
+                    remove_file(path)
+                else:
+                    faults.append(error)
     except OSError as error:
         raise StoreError(f"cannot clean the backups of {database}: {error.strerror}") from error
     if faults:
         raise type(faults[0])(f"the memory is gone, but its text may remain in a backup: {faults[0]}") from faults[0]
+
+
+def _is_damaged(backup: Path) -> bool:
+    try:
+        with open_backup(backup) as db:
+            return bool(db.damage())
+    except StoreError as error:
+        return isinstance(error, StoreCorruptError)
 
 
 def _erase_from_copy(store: Connection, copy: Connection, ids: Collection[str]) -> None:
