@@ -85,7 +85,7 @@ def test_a_waiting_message_reads_back_as_written(tmp_path, text, kind, session, 
     spool = Spool(tmp_path)
     message = Message([Statement(text, kind, Scope.GLOBAL, 0.7, True, quote=text)], None, session, "test", at)
     spool.put(message)
-    assert list(spool.read(spool.files())) == [message]
+    assert [read for _, read in spool.read()] == [message]
     spool.remove(spool.files())
 
 
