@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from truemem.redact.randomness import randomness
 from truemem.redact.shapes import is_reference
-from truemem.redact.words import MARK, Span, findable_words, holds_word, words
+from truemem.redact.words import MARK, Clues, Span, findable_words, holds_word, words
 
 _GROUPS = ("password", "token", "name_only", "everyday")
 _MAX_WORDS_BETWEEN = 8
@@ -26,9 +27,14 @@ def labels(*, ascii_only: bool) -> tuple[str, ...]:
     return findable_words(_GROUPS, ascii_only)
 
 
+@cache
+def _label_clues(ascii_only: bool) -> Clues:
+    return Clues(labels(ascii_only=ascii_only))
+
+
 def labelled_secrets(text: str, lower: str, among: Iterable[str] | None = None) -> Iterator[Span]:
     """The spans of the secrets that follow a label. `lower` is the text in lower case."""
-    for label in filter(lower.__contains__, labels(ascii_only=lower.isascii()) if among is None else among):
+    for label in _label_clues(lower.isascii()).within(lower) if among is None else filter(lower.__contains__, among):
         group = next(group for group in _GROUPS if label in words(group))
         start = lower.find(label)
         while start >= 0:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from truemem.redact.words import Span, words
+from truemem.redact.words import Clues, Span, words
 
 _START = r"(?<![A-Za-z0-9_-])"
 _TAIL = r"[A-Za-z0-9_-]"
@@ -65,6 +65,7 @@ _PLACES = (
 )
 _SHAPES = (*((clues, _START + pattern) for clues, pattern in _ISSUED_KEYS), *_PRIVATE_KEYS, *_PLACES)
 CLUES = tuple((clue, pattern) for clues, pattern in _SHAPES for clue in clues)
+_ALL_CLUES = Clues(clue for clue, _ in CLUES)
 
 _REFERENCE = (
     r"\$[{(]|\$[A-Z_][A-Z0-9_]*$|\$[a-z_:]+[A-Za-z_]*$|%\w+%$|%[s(]"  # variables
@@ -76,8 +77,10 @@ _REFERENCE = (
 )
 
 
-def shaped_secrets(text: str, lower: str, clues: Iterable[tuple[str, str]] = CLUES) -> Iterator[Span]:
+def shaped_secrets(text: str, lower: str, clues: Iterable[tuple[str, str]] | None = None) -> Iterator[Span]:
     """The spans of the secrets that have a known form or place. `lower` is the text in lower case."""
+    if clues is None:
+        clues = CLUES if _ALL_CLUES.within(lower) else ()
     for pattern in {pattern for clue, pattern in clues if clue in lower}:
         for match in re.finditer(pattern, text):
             if not match.lastgroup:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from string import ascii_letters, digits
@@ -13,6 +14,21 @@ _NARROW = {
     **{ord(char) + 0xFEE0: char for char in f"{ascii_letters}{digits}=@_-+"},
     **{zero + value: str(value) for zero in (0x660, 0x6F0, 0x966) for value in range(10)},
 }
+_COMMONEST_FIRST = " etaoinsrhldcumfpgwybvk"
+
+
+class Clues:
+    """Finds which of many strings are in a text. Each is looked for only if the text has its rarest character."""
+
+    def __init__(self, clues: Iterable[str]) -> None:
+        self._by_rarest: dict[str, list[str]] = {}
+        for clue in clues:
+            unusual = set(clue).difference(_COMMONEST_FIRST)
+            rarest = max(unusual) if unusual else max(clue, key=_COMMONEST_FIRST.index)
+            self._by_rarest.setdefault(rarest, []).append(clue)
+
+    def within(self, text: str) -> list[str]:
+        return [clue for rarest, clues in self._by_rarest.items() if rarest in text for clue in clues if clue in text]
 
 
 @cache
