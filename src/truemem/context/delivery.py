@@ -186,6 +186,15 @@ class DeliveryBuilder:
         near = (record for record in self._usable(records) if not record.paths or self._is_near(record, prompt))
         return [record for record in near if not self._instructions.say(record.text)]
 
+    def _first_wanted(self, ids: list[str], prompt: str, count: int) -> list[Record]:
+        """The first `count` of these memories that are wanted. Most are, so the rest are read only if needed."""
+        wanted: list[Record] = []
+        for batch in (ids[:count], ids[count:]):
+            if len(wanted) < count:
+                stored = self._db.records.get_many(batch)
+                wanted += self._wanted((stored[id_] for id_ in batch if id_ in stored), prompt)
+        return wanted[:count]
+
     def _standing(self, records: Iterable[Record]) -> list[Record]:
         """Those that are sent whatever the prompt. One for other files waits until the agent touches one."""
         wanted, project = self._wanted(records), self._op.project
@@ -405,8 +414,7 @@ class DeliveryBuilder:
         if not delivery.afresh:
             sent |= self._db.conversations.held_among(self._session, relevance) - delivery.dropped
         unsent = [id_ for id_ in relevance if id_ not in sent][: 2 * room + _CONTENDERS]
-        stored = self._db.records.get_many(unsent)
-        usable = self._wanted((stored[id_] for id_ in unsent if id_ in stored), prompt)[: room + _CONTENDERS]
+        usable = self._first_wanted(unsent, prompt, room + _CONTENDERS)
         usable = [record for record in usable if not from_team or sent_form(record) not in from_team]
         best = by_usefulness(usable, relevance, self._op.now)[:room]
         offered = [Choice(record, f"matches the prompt (relevance {relevance[record.id]:.2f})") for record in best]

@@ -3,6 +3,7 @@
 A memory that is wrongly left out is a rule lost, so only the very same sentence counts.
 """
 
+import os
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -45,7 +46,9 @@ def _sent_files(files: InstructionFiles, project: Project | None) -> Iterator[Pa
     folders = [*folders_up_from(project.subfolder), ""]
     for names in files.of_project:
         for name in names:
-            if found := [path for folder in folders if file_stamp(path := project.root / f"{folder}{name}")]:
+            # Every prompt asks, and making a path costs more than looking for it.
+            paths = (f"{project.root}/{folder}{name}" for folder in folders)
+            if found := [Path(path) for path in paths if os.access(path, os.F_OK)]:
                 yield from found
                 break
 

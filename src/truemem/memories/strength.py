@@ -12,6 +12,7 @@ FADED_STRENGTH = 0.1
 CANDIDATE_LIFE = timedelta(days=30)
 _RECENCY_HALF_LIFE_DAYS = 7
 _FREQUENCY_CEILING = 15
+_LOG_CEILING = math.log(1 + _FREQUENCY_CEILING)
 #: Beyond this an episode's life makes no difference to a list or a curve, and dates would overflow.
 LONGEST_LIFE_DAYS = 36_500
 _CURVE_POINTS = 120
@@ -23,6 +24,7 @@ _SIGNAL_GAIN = 0.35
 _EXPLICIT_SIGNALS = 2
 _REPEAT_GAIN = 0.15
 _UTILITY_STEP = 0.3
+_STRENGTH_FIELD = Record._fields.index("strength")
 
 
 class Features(NamedTuple):
@@ -42,17 +44,15 @@ def idle_days(record: Record, now: datetime) -> float:
     return max(0.0, (now - record.rehearsed_at).total_seconds() / 86_400)
 
 
-def features(record: Record, now: datetime, *, relevance: float | None = None) -> Features:
-    """The parts of a memory's strength. While ranking for a prompt, utility is its `relevance` to that prompt."""
-    return Features(
-        0.5 ** (idle_days(record, now) / _RECENCY_HALF_LIFE_DAYS),
-        min(1.0, math.log(1 + record.frequency, 1 + _FREQUENCY_CEILING)),
-        record.importance,
-        record.utility if relevance is None else relevance,
-        record.novelty,
-        record.confidence,
-        record.interference,
-    )
+def features(record: Record, now: datetime) -> Features:
+    """The parts of a memory's strength."""
+    return Features(*_feature_values(record, idle_days(record, now), record.utility))
+
+
+def _feature_values(record: Record, idle: float, utility: float) -> tuple[float, ...]:
+    recency = 0.5 ** (idle / _RECENCY_HALF_LIFE_DAYS)
+    frequency = math.log(1 + record.frequency) / _LOG_CEILING if record.frequency < _FREQUENCY_CEILING else 1.0
+    return recency, frequency, record.importance, utility, record.novelty, record.confidence, record.interference
 
 
 def decays(record: Record) -> bool:
@@ -60,8 +60,11 @@ def decays(record: Record) -> bool:
 
 
 def strength(record: Record, now: datetime, *, relevance: float | None = None) -> float:
-    total: float = min(1.0, max(0.0, sum(map(operator.mul, WEIGHTS, features(record, now, relevance=relevance)))))
-    return total * math.exp(-DECAY_PER_DAY[record.store] * idle_days(record, now)) if decays(record) else total
+    """A memory's strength at `now`. While ranking for a prompt, utility is its `relevance` to that prompt."""
+    idle = idle_days(record, now)
+    values = _feature_values(record, idle, record.utility if relevance is None else relevance)
+    total: float = min(1.0, max(0.0, sum(map(operator.mul, WEIGHTS, values))))
+    return total * math.exp(-DECAY_PER_DAY[record.store] * idle) if decays(record) else total
 
 
 def by_usefulness(records: Iterable[Record], relevance: Mapping[str, float], now: datetime) -> list[Record]:
@@ -81,7 +84,10 @@ def as_of(record: Record, now: datetime, episodic_days: int) -> Record:
         faded = idle_days(record, now) >= episodic_days if record.store is Store.STM else value < FADED_STRENGTH
         if faded:
             return record._replace(strength=value, status=Status.DECAYED)
-    return record._replace(strength=value)
+    # A prompt does this for every memory in its block, and `_replace` takes four times as long.
+    fields: list[object] = list(record)
+    fields[_STRENGTH_FIELD] = value
+    return Record._make(fields)
 
 
 class Curve(NamedTuple):

@@ -70,6 +70,8 @@ class Conversations:
         self._unsaved: dict[str, Block] = {}
         #: Likewise the conversations whose turn has fetched something.
         self._unsaved_fetches: set[str] = set()
+        #: The last conversation, suffix and version of the store for which `sent_ending` found nothing.
+        self._none_sent: tuple[str, str, int] | None = None
 
     def progress(self, session: str) -> Progress:
         query = "SELECT revision, prompts, added_tokens, notes_state, doubtful FROM conversations WHERE session = ?"
@@ -170,9 +172,19 @@ class Conversations:
         return dict(self._among("SELECT memory_id, fingerprint FROM deliveries", session, ids))
 
     def sent_ending(self, session: str, suffix: str = "") -> dict[str, int]:
-        """The fingerprint of each memory that was sent and whose id ends so."""
+        """The fingerprint of each memory that was sent and whose id ends so.
+
+        No index helps, and most conversations have none. So that answer is kept until a write may have changed it.
+        """
+        asked = (session, suffix, self._db.value("PRAGMA data_version"))
+        if asked == self._none_sent:
+            return {}
         query = "SELECT memory_id, fingerprint FROM deliveries WHERE session = ? AND memory_id GLOB ?"
-        return dict(self._db.query(query, (session, f"*{suffix}")))
+        found = dict(self._db.query(query, (session, f"*{suffix}")))
+        # What a transaction has deleted may yet come back.
+        if not (found or self._db.raw.in_transaction):
+            self._none_sent = asked
+        return found
 
     def held_among(self, session: str, ids: Iterable[str]) -> set[str]:
         """Those that were sent and have not lapsed."""
@@ -187,6 +199,10 @@ class Conversations:
         return dict(rows)
 
     def mark_sent(self, session: str, fingerprints: Mapping[str, int]) -> None:
+        if not fingerprints:
+            return
+        if self._none_sent and any(id_.endswith(self._none_sent[1]) for id_ in fingerprints):
+            self._none_sent = None
         rows = ((session, *entry) for entry in fingerprints.items())
         self._db.many("INSERT OR REPLACE INTO deliveries VALUES (?, ?, ?)", rows)
 
