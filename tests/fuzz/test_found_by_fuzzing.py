@@ -1,11 +1,14 @@
 """Inputs that once ended in a traceback or a wait, where the few cases of a quick run may not meet them again."""
 
 import json
+from contextlib import suppress
 
 import pytest
 from support import transcripts
 from support.hook_host import HookHost
+from support.text_parsers import PARSERS
 
+from truemem.errors import InputError
 from truemem.hosts.history import HistoryStats, read_file
 from truemem.hosts.hook_formats import parse_foreign
 from truemem.hosts.registry import get_host
@@ -32,3 +35,18 @@ def test_an_odd_command_or_result_in_cursor_is_understood(command, printed):
     data = json.dumps(event | {"tool_input": {"command": command}, "tool_output": printed}).encode()
     read = parse_foreign("cursor", data)
     assert (read.call.command, read.passed) == (command.replace("\ud83d", "?"), command != "make")
+
+
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize(
+    ("name", "start", "repeated", "times", "end"),
+    [
+        ("memory folder", "", "_", 300_000, "a"),
+        ("git config", "a", " ", 300_000, '"a'),
+        ("git config", "ssh://", "@", 300_000, ""),
+        ("ssh config", "", "Include *\n", 1000, ""),
+    ],
+)
+def test_a_long_run_of_one_mark_does_not_hang(name, start, repeated, times, end):
+    with suppress(InputError):
+        PARSERS[name][0](start + repeated * times + end)

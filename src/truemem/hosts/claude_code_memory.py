@@ -13,7 +13,7 @@ from truemem.sync.markdown_rules import RuleContext, read_rules
 from truemem.text.times import parse_time
 
 #: An entry of its MEMORY.md, which only points to a topic.
-_POINTER = re.compile(r"(?i)(?:see:? )?[*_`]*(?:\[[^\]]*\]\(<?[^):]*\.md>?\)|[\w.-]+\.md\b[*_`]* ?[-:—–])")
+_POINTER = re.compile(r"(?i)(?:see:? )?[*_`]*+(?:\[[^\]]*\]\(<?[^):]*\.md>?\)|[\w.-]+\.md\b[*_`]* ?[-:—–])")
 
 
 def read_memory_folder(folder: Path) -> FoundRules:

@@ -11,7 +11,7 @@ from truemem.paths import Folder, path_key, real_path, with_parents
 from truemem.projects.remotes import normalise_remote
 
 _SECTION = re.compile(r'\s*\[\s*([\w.-]+)(?:\s+"(.*)")?\s*\]')
-_URL_KEY = re.compile(r'\s*url\s*=\s*"?([^"\r\n]*?)"?\s*(?:\s[#;].*)?$', re.IGNORECASE)
+_URL_KEY = re.compile(r'\s*+url\s*+=\s*+"?+((?:[^"\s]|\s++(?![#;]|$))*+)"?+\s*+(?:[#;].*)?$', re.IGNORECASE)
 _GIT_SECONDS = 0.25
 
 

@@ -9,7 +9,7 @@ from truemem.files import read_loosely
 from truemem.paths import path_key, real_path
 
 _ADDRESS = re.compile(
-    r"(?:(?P<scheme>[a-z][\w+.-]*)://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/|(?:[^/@]+@)?(?P<ssh>[^/:\\]{2,}):(?!//))(.*)",
+    r"(?:(?P<scheme>[a-z][\w+.-]*)://(?:[^/]*@)?(?P<host>[^/:@]+)(?::\d*)?/|(?:[^/@]+@)?(?P<ssh>[^/:\\]{2,}):(?!//))(.*)",
     re.IGNORECASE,
 )
 _FILE_SCHEME = re.compile(r"\Afile://(?:/(?=[A-Za-z]:/))?")
@@ -54,7 +54,7 @@ def have_one_name(first: str, second: str) -> bool:
 def _behind_alias(alias: str) -> str:
     """The host that ~/.ssh/config gives for a name. `ssh -G` would say too, but it may run the user's commands."""
     applies = True
-    for keyword, words in _ssh_settings(Path.home() / ".ssh" / "config", _DEEPEST_INCLUDE):
+    for keyword, words in _ssh_settings(Path.home() / ".ssh" / "config"):
         if keyword == "hostname" and applies and words:
             # Those who clone over HTTPS use the name, not the number.
             return alias if _IP_ADDRESS.fullmatch(words[0]) else words[0].lower().replace("%h", alias)
@@ -64,17 +64,19 @@ def _behind_alias(alias: str) -> str:
     return alias
 
 
-def _ssh_settings(path: Path, depth: int) -> list[tuple[str, list[str]]]:
+def _ssh_settings(path: Path, included_by: tuple[Path, ...] = ()) -> list[tuple[str, list[str]]]:
+    if path in included_by:
+        return []
     settings = []
     for keyword, value in _SSH_LINE.findall(read_loosely(path)):
         words = value.replace('"', "").split()
         if keyword.lower() != "include":
             settings.append((keyword.lower(), words))
-        elif depth:
+        elif len(included_by) < _DEEPEST_INCLUDE:
             import glob
 
             for word in words:
                 pattern = os.path.join(Path.home(), ".ssh", os.path.expanduser(word))  # noqa: PTH111, PTH118
                 for included in sorted(glob.glob(pattern)):  # noqa: PTH207 - Path.glob takes no absolute pattern
-                    settings += _ssh_settings(Path(included), depth - 1)
+                    settings += _ssh_settings(Path(included), (*included_by, path))
     return settings
