@@ -40,7 +40,10 @@ def histories(project, monkeypatch):
 
 
 def archive_all(days_ahead=0):
-    with Engine(clock=lambda: datetime.now(UTC) + timedelta(days=days_ahead)) as engine:
+    ahead = timedelta(days=days_ahead)
+    with pytest.MonkeyPatch.context() as patch, Engine(clock=lambda: datetime.now(UTC) + ahead) as engine:
+        # Readers go by the system's clock.
+        patch.setattr("truemem.hosts.history._CLOCK_ERROR", ahead + timedelta(days=1))
         return catch_up(engine, all_hosts(), wait=0)[0]
 
 
@@ -253,7 +256,7 @@ def test_a_clock_that_was_a_year_ahead_costs_no_backup_and_no_conversation(home,
 
 def test_a_conversation_from_a_clock_that_was_ahead_is_not_where_the_user_left_off(project):
     claude_code(project, "ahead", "The narwhal", days=-365)
-    archive_all()
+    assert archive_all(days_ahead=365) == 31
     with Engine() as engine:
         block = engine.context("Hello", project=project, session="new").standing
     assert "Falcon" in block and "narwhal" not in block

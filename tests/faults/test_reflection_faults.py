@@ -120,9 +120,10 @@ def test_a_run_that_cannot_write_the_models_files_says_so_and_leaves_the_message
 
 def test_a_failed_run_under_a_clock_that_was_a_year_ahead_stops_no_later_one(home, tmp_path, monkeypatch):
     ahead = datetime.now(UTC) + timedelta(days=365)
-    claude_code(tmp_path / "shop", "ahead", "the cart is empty again", days=-365)
-    os.utime(next(tmp_path.rglob("ahead.jsonl")), (ahead.timestamp(),) * 2)
+    transcript = claude_code(tmp_path / "shop", "ahead", "the cart is empty again", days=-365)
+    os.utime(transcript, (ahead.timestamp(),) * 2)
     with monkeypatch.context() as patch, Engine(clock=lambda: ahead) as engine:
+        patch.setattr("truemem.hosts.history._CLOCK_ERROR", timedelta(days=366))  # Readers go by the system's clock.
         patch.setenv("TRUE_MEM_REFLECT_WITH", str(tmp_path / "no-such-model"))
         _reflect_on_the_latest(engine)
         assert engine.reflection_usage().last_failure
