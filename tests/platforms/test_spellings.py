@@ -1,5 +1,6 @@
 """One folder under several spellings, on a stand-in for the disks of macOS and with Windows' rules for paths."""
 
+import io
 import ntpath
 import os
 import shutil
@@ -16,6 +17,7 @@ from truemem.notes import Notes
 from truemem.notes.names import file_names
 from truemem.notes.notebook import Notebook
 from truemem.projects.remotes import normalise_remote
+from truemem.sync.rule_files import read_rule_files
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-ins are built on POSIX paths")
 
@@ -43,9 +45,9 @@ def disk(tmp_path, monkeypatch):
                 found /= part
         return found
 
-    for name in ("stat", "lstat", "access", "listdir"):
-        call = getattr(os, name)
-        monkeypatch.setattr(os, name, lambda path, *rest, call=call, **named: call(on_disk(path), *rest, **named))
+    for module, name in ((os, "stat"), (os, "lstat"), (os, "access"), (os, "listdir"), (io, "open")):
+        call = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda path, *rest, call=call, **named: call(on_disk(path), *rest, **named))
     return top
 
 
@@ -72,6 +74,20 @@ def test_a_pause_and_an_isolation_hold_under_every_spelling(memory, disk, cafe):
     assert memory.isolated(disk / "WORK" / "CAFÉ" / "MENUS")
     memory.resume(disk / "work")
     assert not memory.paused(cafe)
+
+
+def test_a_rule_for_a_path_holds_under_every_spelling(memory, disk, cafe):
+    memory.remember("Never edit the menus", scope="project", project=cafe, paths=["Menus/**"])
+    spelt = disk / "work" / "café"
+    advice = memory.conversation("s", project=spelt).before_tool(path=str(spelt / "Menus" / "new.md"), writes=True)
+    assert "Never edit the menus" in advice.text
+
+
+def test_an_import_follows_includes_under_every_spelling(disk, cafe):
+    (cafe / "AGENTS.md").write_text("- Never print in colour\n")
+    (cafe / "CLAUDE.md").write_text("@AGENTS.md\n")
+    spelt = disk / "work" / "café"
+    assert [rule.text for rule in read_rule_files(spelt / "CLAUDE.md", spelt).rules] == ["Never print in colour"]
 
 
 def test_folders_that_the_disk_tells_apart_stay_apart(memory, tmp_path):

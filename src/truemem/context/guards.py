@@ -15,6 +15,7 @@ from truemem.memories.query import overridden
 from truemem.memories.team import Team, read_team
 from truemem.memories.triggering import update_triggers
 from truemem.models import Advice, Author, Kind, Record, Trigger, fingerprint
+from truemem.paths import real_path
 from truemem.store.quick import MAX_LINE_CHARS, searched_text
 from truemem.team import ID_SUFFIX
 from truemem.triggers import patterns
@@ -111,8 +112,8 @@ def _from_root(op: Operation, named: list[tuple[str, bool]]) -> list[tuple[str, 
             continue
         path = Path(os.path.normpath(root / op.project.subfolder / name))
         if not path.is_relative_to(root):
-            # The root has its links resolved.
-            path = Path(os.path.realpath(path))
+            # The root has its links resolved, and is spelt as on the disk.
+            path = real_path(path)
         if path.is_relative_to(root):
             files.append((path.relative_to(root).as_posix(), writes))
     return files

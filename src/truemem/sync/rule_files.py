@@ -6,6 +6,7 @@ from pathlib import Path
 
 from truemem.errors import InputError
 from truemem.files import MEGABYTE, read_loosely
+from truemem.paths import real_path
 from truemem.projects.checkouts import find_checkout
 from truemem.sync.found_rules import FoundRules, Rule
 from truemem.sync.markdown import MAX_MARKDOWN_BYTES, MarkdownBlock, read_document
@@ -69,11 +70,11 @@ class _FileReader:
         # In a project's own folder, the other Markdown files are its manual.
         is_project = not is_tree and any(path.name.lower() in INSTRUCTION_FILES for path in paths)
         for path in paths:
-            name, real = path.name.lower(), Path(os.path.realpath(path))
+            name, real = path.name.lower(), real_path(path)
             is_markdown = name.endswith(MARKDOWN_SUFFIXES) or name in INSTRUCTION_FILES
             if not (is_markdown or is_tree) or (path.is_dir() and not path.is_symlink()):
                 continue
-            if not (real.is_relative_to(self._root) or real.is_relative_to(folder.resolve())):
+            if not (real.is_relative_to(self._root) or real.is_relative_to(real_path(folder))):
                 self.found.leave_out(path, None, "a link that leads out of the project")
             elif name == "readme.md" or (is_project and name not in INSTRUCTION_FILES):
                 self.found.leave_out(path, None, "a file that is not a rule file")
@@ -86,7 +87,7 @@ class _FileReader:
 
     def read_file(self, path: Path) -> None:
         # CLAUDE.md is often a link to a file elsewhere, and still holds where the link is.
-        place = path.parent.resolve() / path.name
+        place = real_path(path.parent) / path.name
         folder = ""
         if not self._is_global:
             folder = governed_folder(place, self._root_of(place))
@@ -104,7 +105,7 @@ class _FileReader:
         limits = read_limits(document, folder, self.found)
         base = Rule("", path, paths=limits.paths or outer.base.paths)
         include = partial(self._include, base)
-        self._open.append(path.resolve())
+        self._open.append(real_path(path))
         read_rules(document, RuleContext(base, outer.titles + limits.titles, outer.project_name, include), self.found)
         self._open.pop()
 
@@ -123,12 +124,12 @@ class _FileReader:
     def _target(self, name: str) -> Path:
         """The file that a name means, after any links. Claude Code starts at the file's folder, Cursor at the root."""
         if name.startswith("~/"):
-            return Path(os.path.realpath(Path.home() / name[2:]))
+            return real_path(Path.home() / name[2:])
         beside = self._open[-1].parent / name
         is_from_root = not os.path.lexists(beside) and self._open[-1].is_relative_to(self._root)
         if is_from_root and os.path.lexists(self._root / name):
-            return Path(os.path.realpath(self._root / name))
-        return Path(os.path.realpath(beside))
+            return real_path(self._root / name)
+        return real_path(beside)
 
     def _fault(self, target: Path) -> str:
         """Why an `@file` line is not followed, if it is not."""
