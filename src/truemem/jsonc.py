@@ -20,7 +20,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _SPACE = re.compile(r"[ \t\r\n]*+")
-_INDENT = re.compile(r"[ \t]*+")
+_LINE_END = re.compile(r"[\r\n]")
 _WHITE = " \t\r\n"
 _DECODER = json.JSONDecoder()
 _TOO_DEEP = "a value is too deeply nested or too long"
@@ -113,10 +113,10 @@ class _Node(NamedTuple):
 
 class _Tree:
     def __init__(self, text: str) -> None:
-        self.newline = "\r\n" if "\r\n" in text else "\n"
+        self.newline = next((end for end in ("\r\n", "\n", "\r") if end in text), "\n")
         plain = blank(text, ("comment", "unclosed"))
         if not plain.strip(_WHITE):
-            root = ("" if not text or text.endswith("\n") else self.newline) + "{}" + self.newline
+            root = ("" if not text or text.endswith(("\n", "\r")) else self.newline) + "{}" + self.newline
             text, plain = text + root, plain + root
         self.text, self.plain = text, plain
         first_indent = re.search(r'^([ \t]+)"', plain, re.MULTILINE)
@@ -131,8 +131,8 @@ class _Tree:
         except (RecursionError, ValueError) as error:
             raise UnreadableSettingsError(_TOO_DEEP) from error
 
-    def _skip(self, offset: int, pattern: re.Pattern[str] = _SPACE) -> int:
-        match = pattern.match(self.plain, offset)
+    def _skip(self, offset: int) -> int:
+        match = _SPACE.match(self.plain, offset)
         return match.end() if match else offset
 
     def _parse(self, lead: int, *, keyed: bool) -> _Node:
@@ -178,8 +178,8 @@ class _Tree:
         return node, ()
 
     def _indent(self, offset: int) -> str:
-        line = self.text.rfind("\n", 0, offset) + 1
-        return self.text[line:offset][: self._skip(line, _INDENT) - line].partition("/")[0]
+        line = self.text[:offset].rpartition(self.newline[-1])[2]
+        return line.removesuffix(line.lstrip(" \t"))
 
     def _render(self, value: object, indent: str | None) -> str:
         text = json.dumps(value, ensure_ascii=False, indent=None if indent is None else self.step)
@@ -197,8 +197,8 @@ class _Tree:
         if at == parent.start + 1:
             inner = outer + self.step
             entry = self.newline + inner + label + self._render(value, inner) + self.newline + outer
-        elif "\n" in text[at : parent.end]:
-            on_own_line = last is not None and "\n" in text[parent.start : last.lead]
+        elif _LINE_END.search(text[at : parent.end]):
+            on_own_line = last is not None and _LINE_END.search(text[parent.start : last.lead])
             inner = self._indent(last.lead) if last and on_own_line else outer + self.step
             entry = self.newline + inner + label + self._render(value, inner)
         else:
@@ -213,12 +213,12 @@ class _Tree:
         text, node = self.text, parent.children[index]
         start = len(text[: node.lead].rstrip(_WHITE))
         tail = text[node.end :] if node.comma is None else text[node.end : node.comma] + text[node.comma + 1 :]
-        if "\n" in text[start : node.lead] and not tail.lstrip(" \t").startswith(("\n", "\r")):
+        if _LINE_END.search(text[start : node.lead]) and not tail.lstrip(" \t").startswith(("\n", "\r")):
             start = node.lead  # The line goes on, and must not join a comment on the line before.
         elif len(parent.children) == 1 and start == parent.start + 1:
             closing = tail.removeprefix(self.newline + self._indent(parent.start))
             tail = closing if closing.lstrip(_WHITE).startswith(("}", "]")) else tail
-        elif start == parent.start + 1 and "\n" not in text[start : node.lead]:
+        elif start == parent.start + 1 and not _LINE_END.search(text[start : node.lead]):
             start, tail = node.lead, tail.lstrip(" ")
         comma = parent.children[index - 1].comma if index else None
         if node.comma is None and comma is not None:

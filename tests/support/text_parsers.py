@@ -1,5 +1,6 @@
 """Each of our parsers of text, with the marks that mean something to it. They may write in the home folder."""
 
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from truemem import globs, jsonc
 from truemem.archive.periods import find_period, read_period
 from truemem.capture import classify, explain, read_day
 from truemem.context.instructions import Instructions
+from truemem.errors import SettingsError
 from truemem.hosts.claude_code_memory import read_memory_folder
 from truemem.hosts.registry import all_hosts
 from truemem.models import InstructionFiles
@@ -24,7 +26,7 @@ from truemem.text.times import format_time, local_day, parse_day, parse_time
 from truemem.triggers import patterns
 
 TODAY = date(2026, 6, 1)
-JSON = [*'{}[]",: \n\\1', '"a"', '"a":', "//", "/*", "*/", "null", "\\ud800"]
+JSON = [*'{}[]",: \n\\1', '"a"', '"a":', "//", "/*", "*/", "null", "// a\r", ",\n", "\\ud800"]
 GLOB = [*"*?[]!{},/.-\\az ", "**", "**/", "{a,b}", "[a-z]"]
 FRONT_MATTER = ["---\n", "paths:", "globs: ", "type: ", "name: ", "modified: ", "a", "- ", *"\n \"'[]{},#|>\\"]
 MARKDOWN = [
@@ -41,7 +43,8 @@ DAYS = [
 ]
 ADDRESS = [*"/:@.?&=\\~a1[]", "://", "ssh://", "https://", "file://", "git@", ".git", "github.com", "password="]
 GIT_CONFIG = [*ADDRESS, '[remote "origin"]\n', "url = ", *'\n "#;']
-SSH_CONFIG = [*'\n *?[]!"=#~a/%', "\nHost ", "\nHostName ", "\nInclude ", "\nMatch ", "work"]
+#: Without / and ~, so that an Include stays in the home folder.
+SSH_CONFIG = [*'\n *?[]!"=#a%', "\nHost ", "\nHostName ", "\nInclude ", "\nMatch ", "work"]
 SECRETS = [
     *" \n:=\"'`@/-_.aA1<>{}$",
     *("password", "token", " is ", "api_key", "Bearer ", "https://", "sk-", "ghp_", "eyJ", "x9Qz7Lp2", "[REDACTED]"),
@@ -66,8 +69,17 @@ def saved(name, text):
 
 
 def settings(text):
-    jsonc.remove_key(jsonc.set_value(text, ["a", "b"], 1), ["a"]).encode(errors="replace")
-    jsonc.parse_jsonc(text, Path("settings.jsonc"))
+    path = Path("settings.jsonc")
+    for whole in (f'{{"z": 1{text}}}', f'{{{text}"z": 1}}', text):
+        with suppress(SettingsError):
+            before = jsonc.parse_jsonc(whole, path)
+            edited = jsonc.set_value(whole, ["new"], [1])
+            try:
+                assert jsonc.parse_jsonc(edited, path) == before | {"new": [1]}
+                assert jsonc.parse_jsonc(jsonc.remove_key(edited, ["new"]), path) == before
+                assert "z" not in jsonc.parse_jsonc(jsonc.remove_key(edited, ["z"]), path)
+            except SettingsError as error:
+                raise AssertionError(f"the edit broke {whole!r}") from error
 
 
 def glob(text):

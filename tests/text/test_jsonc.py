@@ -14,7 +14,9 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3),
     max_leaves=6,
 )
-GAPS = st.sampled_from(["", "", " ", "\n", "\n  ", "\n\t", "\n\n", ' // note, "x" }\n', " /* note ] */ "])
+GAPS = st.sampled_from(
+    ["", "", " ", "\n", "\n  ", "\n\t", "\n\n", ' // note, "x" }\n', " /* note ] */ ", "/* note\n a */"]
+)
 
 
 @st.composite
@@ -35,7 +37,7 @@ def documents(draw):
         return brackets[0] + body + ("," if entries and draw(st.booleans()) else "") + gap() + brackets[1]
 
     value = {"plugin": draw(st.lists(VALUES, max_size=3)), **draw(st.dictionaries(WORDS, VALUES, max_size=3))}
-    return (gap() + write(value) + gap()).replace("\n", draw(st.sampled_from(["\n", "\r\n"])))
+    return (gap() + write(value) + gap()).replace("\n", draw(st.sampled_from(["\n", "\r\n", "\r"])))
 
 
 def parse(text):
