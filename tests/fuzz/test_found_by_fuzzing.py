@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from support import transcripts
@@ -9,9 +10,14 @@ from support.hook_host import HookHost
 from support.text_parsers import PARSERS
 
 from truemem.errors import InputError
+from truemem.hosts.health import hook_health
 from truemem.hosts.history import HistoryStats, read_file
+from truemem.hosts.hook_events import respond
 from truemem.hosts.hook_formats import parse_foreign
+from truemem.hosts.hook_protocol import parse_event
+from truemem.hosts.opencode.typed_text import command_templates
 from truemem.hosts.registry import get_host
+from truemem.jsonc import parse_jsonc, set_value
 
 
 def test_an_endless_exit_status_does_not_end_the_reading_of_a_codex_transcript(project):
@@ -20,9 +26,10 @@ def test_an_endless_exit_status_does_not_end_the_reading_of_a_codex_transcript(p
     assert "Never use var." in [getattr(item, "text", "") for item in items]
 
 
-def test_a_conversation_whose_id_has_half_a_surrogate_pair_is_served(project):
-    output = HookHost("codex", project, "a\ud800").send("UserPromptSubmit", prompt="Never use var.")
-    assert "Remembered: Never use var." in output["systemMessage"]
+def test_a_conversation_whose_id_has_half_a_surrogate_pair_is_served(memory, project):
+    event = parse_event(HookHost("codex", project, "a\ud800").payload("UserPromptSubmit", prompt="Never use var."))
+    reply = respond(memory, get_host("codex").hooks, event, hook_health(memory.config, "codex"))
+    assert "Remembered: Never use var." in reply.shown
 
 
 @pytest.mark.parametrize(
@@ -50,3 +57,14 @@ def test_an_odd_command_or_result_in_cursor_is_understood(command, printed):
 def test_a_long_run_of_one_mark_does_not_hang(name, start, repeated, times, end):
     with suppress(InputError):
         PARSERS[name][0](start + repeated * times + end)
+
+
+@pytest.mark.parametrize("name", ["~nobody-here/a.md", "a\0", "\ud800"])
+def test_an_opencode_command_that_names_an_impossible_file_offers_no_template(project, name):
+    (project / "opencode.json").write_text(json.dumps({"command": {"a": {"template": f"{{file:{name}}}"}}}))
+    assert command_templates(project) == []
+
+
+@pytest.mark.parametrize("text", ['{\n  /* my\n     servers */ "mcp": {}\n}', '{\r"mcp": {\r// none yet\r}\r}'])
+def test_a_setting_is_added_beside_a_comment(text):
+    assert parse_jsonc(set_value(text, ["mcp", "on"], 1), Path("settings.json")) == {"mcp": {"on": 1}}

@@ -1,16 +1,20 @@
 """Sound JSON from outside, with one odd or missing field. It is used or refused, and memory works afterwards."""
 
 import json
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 from itertools import count
 
+import numpy as np
 import pytest
 from support import transcripts
 from support.command_line import stored, truemem
 from support.machines import Machine
 from support.mutations import mutations
+from support.remotes import git_address
+from support.scripted_reflection import ScriptedModel, add
 
-from truemem.errors import InputError, SettingsError
+from truemem.errors import InputError, RemoteError, SettingsError
 from truemem.hosts.foreign_events import ForeignResponder
 from truemem.hosts.health import hook_health
 from truemem.hosts.history import HistoryStats, read_file
@@ -18,6 +22,9 @@ from truemem.hosts.hook_events import respond
 from truemem.hosts.hook_formats import FORMATS, foreign_output, parse_foreign
 from truemem.hosts.hook_protocol import parse_event
 from truemem.hosts.registry import get_host
+from truemem.search.snapshot import read_snapshot, write_snapshot
+from truemem.sync.remotes.base import RemoteItem
+from truemem.sync.remotes.git import GitRemote
 
 RULE = "Never run `git push --force`."
 STEPS = (
@@ -163,3 +170,76 @@ def test_our_entries_go_into_and_out_of_odd_settings_or_are_refused(host, try_so
         if "hooks" in settings:
             settings["hooks"] = dict([*settings["hooks"].items()][-1:])
     try_some(edit, [(number, odd) for number, each in enumerate(installed) for odd in mutations(each)], 40)
+
+
+@pytest.mark.parametrize("write", [transcripts.opencode_1, transcripts.opencode_2])
+def test_opencodes_database_is_read_past_an_odd_row(write, project, try_some):
+    path, reader = write(project, "s", *STEPS, RULE), get_host("opencode").history
+    tables = ["message", "part"] if write is transcripts.opencode_1 else ["session_message"]
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        db.execute("PRAGMA synchronous = OFF")
+        rows = [(table, *row) for table in tables for row in db.execute(f"SELECT rowid, data FROM {table} LIMIT 4")]
+
+        def read(case):
+            (table, row, sound), odd = case
+            db.execute(f"UPDATE {table} SET data = ? WHERE rowid = ?", (json.dumps(odd), row))
+            try:
+                assert RULE in [getattr(item, "text", "") for item in read_file(reader, path, None, HistoryStats())]
+            finally:
+                db.execute(f"UPDATE {table} SET data = ? WHERE rowid = ?", (sound, row))
+
+        try_some(read, [(row, odd) for row in rows for odd in mutations(json.loads(row[2]))], 40)
+
+
+def test_a_sync_takes_or_refuses_an_odd_item(tmp_path, project, try_some):
+    address, numbers = git_address(tmp_path / "sound.git"), count()
+    with Machine(tmp_path / "first") as first:
+        first.remember(RULE)
+        first.notes.write("VPN", "WireGuard.", summary="How to connect")
+        first.sync_with(address)
+    items = GitRemote(address, "0" * 16, tmp_path / "reader", may_prompt=False).fetch("").items
+
+    def receive(case):
+        folder = tmp_path / str(next(numbers))
+        address = git_address(folder / "remote.git")
+        remote = GitRemote(address, "0" * 16, folder / "writer", may_prompt=False)
+        remote.push(remote.fetch("").cursor, [RemoteItem(case[0], as_lines([case[1]]))], [])
+        with Machine(folder) as machine:
+            with suppress(RemoteError):
+                machine.sync_with(address)
+            machine.remember("Never use var.")
+            machine.send_export(machine)
+
+    try_some(receive, [(key, odd) for key, text in items for odd in mutations(json.loads(text))], 5)
+
+
+def test_reflection_reports_an_odd_proposal(tmp_path, project, monkeypatch, try_some):
+    model = ScriptedModel(tmp_path / "model")
+    monkeypatch.setenv("TRUE_MEM_REFLECT_WITH", model.command)
+    monkeypatch.chdir(project)
+    transcripts.claude_code(project, "s", "ugh, the tests go next to the code in src until friday")
+    sound = add("Tests go next to the code.", "the tests go next to the code", message=1, paths=["src/**"])
+    odd = []
+    try_some(odd.append, mutations(sound | {"commands": ["make"], "until": "friday", "replaces": "a"}), 40)
+    for start in range(0, len(odd), 40):
+        model.proposes(first=[json.dumps({"proposals": [sound, *odd[start : start + 40]]})])
+        truemem("reflect", "--yes", "--again")
+    assert sound["text"] in stored() | stored("candidate")
+
+
+def test_a_snapshot_that_is_cut_or_has_a_wrong_byte_is_not_used(tmp_path, try_some):
+    path = tmp_path / "snapshot"
+    write_snapshot(path, "header", {"a": np.arange(6).reshape(2, 3)})
+    sound = path.read_bytes()
+    assert read_snapshot(path, str)[0] == "header"
+
+    def read(data):
+        path.write_bytes(data)
+        found = read_snapshot(path, str)
+        # The header's length is outside the checksum, and may only grow into the spaces after it.
+        assert found is None or (found[0], found[1]["a"].tolist()) == ("header", [[0, 1, 2], [3, 4, 5]])
+
+    changed = [
+        sound[:at] + bytes([byte ^ 1 << bit]) + sound[at + 1 :] for at, byte in enumerate(sound) for bit in range(8)
+    ]
+    try_some(read, [*changed, *(sound[:at] for at in range(len(sound)))], 200)

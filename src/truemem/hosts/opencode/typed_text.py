@@ -112,7 +112,10 @@ def _templates_in(file: Path, _stamp: object) -> tuple[Template, ...]:
 
 def _configured(text: str, file: Path) -> Iterator[Template]:
     def included(reference: re.Match[str]) -> str:
-        return read_settings_text(file.parent / Path(reference[1]).expanduser()).strip()
+        try:
+            return read_settings_text(file.parent / Path(reference[1]).expanduser()).strip()
+        except (RuntimeError, ValueError) as error:
+            raise SettingsError(f"{file} names a file that cannot exist") from error
 
     config = parse_jsonc(text, file)
     for commands in (config.get("command"), config.get("commands")):
