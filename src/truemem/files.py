@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -65,6 +66,11 @@ def remove_file(path: Path | str) -> None:
     """Delete a file, if it is there."""
     with suppress(FileNotFoundError):
         once_not_in_use(Path(path).unlink)
+
+
+def remove_folder(folder: Path) -> None:
+    """Delete a folder with all that is in it."""
+    once_not_in_use(lambda: shutil.rmtree(folder))
 
 
 def once_not_in_use(action: Callable[[], _T]) -> _T:

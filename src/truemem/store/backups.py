@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import sqlite3
 import time
 from collections.abc import Collection, Iterator
@@ -11,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from truemem.errors import StoreCorruptError, StoreError
-from truemem.files import private_folder, remove_file, replace_file, sync_folder
+from truemem.files import private_folder, remove_file, remove_folder, replace_file, sync_folder
 from truemem.paths import backup_folder
 from truemem.store.connection import Connection
 from truemem.store.unwritable import connect
@@ -162,6 +161,6 @@ def _holds_memories(backup: Path) -> bool:
 def remove(path: Path) -> None:
     """Remove an unfinished backup, which is a file, or an unfinished repair, which is a folder."""
     if path.is_dir():
-        shutil.rmtree(path)
+        remove_folder(path)
     else:
         remove_file(path)

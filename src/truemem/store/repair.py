@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from truemem.errors import StoreCorruptError, StoreError
-from truemem.files import private_folder, remove_file, replace_file, sync_folder
+from truemem.files import private_folder, remove_file, remove_folder, replace_file, sync_folder
 from truemem.paths import backup_folder
 from truemem.store.backups import UNFINISHED, damaged_path, list_backups, newest_first
 from truemem.store.connection import Connection, Row, marks
@@ -90,7 +90,7 @@ def copy_sound_backup(backups: list[Path], target: Path, now: datetime) -> Path 
         target.chmod(0o600)
         if backup.stat().st_size and _is_sound(target, now, 0):
             return backup
-        shutil.rmtree(target.parent)
+        remove_folder(target.parent)
     return None
 
 

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from subprocess import PIPE, Popen
 from urllib.parse import unquote
 
 from truemem.errors import RemoteError
-from truemem.files import MEGABYTE, decode_json, private_folder
+from truemem.files import MEGABYTE, decode_json, private_folder, remove_file, remove_folder
 from truemem.sync.remotes.base import MAX_FETCH_BYTES, MAX_ITEM_BYTES, REMOTE_FORMAT, FetchResult, RemoteItem
 from truemem.sync.remotes.git_folder import backdate_objects, held_packs, remove_leftovers
 
@@ -206,7 +205,7 @@ class GitRemote:
         """Destroy what no branch holds, in the mirror and, after our own erasure, in a local bare remote."""
         began = int(time.time())
         for kept in self._mirror.glob("objects/pack/*.keep"):
-            kept.unlink()
+            remove_file(kept)
         self._git("gc", "--quiet", "--force", "--prune=now")
         path = self._local
         if self._erasing.exists() and self._run("rev-parse", "--is-bare-repository", at=path).stdout[:4] == b"true":
@@ -216,14 +215,14 @@ class GitRemote:
             done = self._run("gc", "--quiet", f"--prune=@{began} +0000", at=path)
             if done.returncode or held_packs(Path(path)):
                 return
-        self._erasing.unlink(missing_ok=True)
+        remove_file(self._erasing)
 
     def _discard_if_damaged(self) -> bool:
         if not any(self._mirror.rglob("*.lock")) and not self._run("fsck", "--no-dangling").returncode:
             return False
         for path in self._mirror.glob("objects/*/*"):
             path.chmod(0o700)  # Windows does not delete a file that is read-only.
-        shutil.rmtree(self._mirror)
+        remove_folder(self._mirror)
         return True
 
     def _look_up(self, names: list[str]) -> list[tuple[str, int] | None]:
