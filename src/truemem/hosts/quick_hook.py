@@ -109,7 +109,7 @@ def _decode(data: bytes) -> Any:
     from types import SimpleNamespace
 
     numbers = {"parse_float": float, "parse_int": int, "parse_constant": float}
-    options: Any = SimpleNamespace(strict=True, object_hook=None, object_pairs_hook=None, **numbers)
+    options: Any = SimpleNamespace(strict=True, object_hook=None, object_pairs_hook=None, array_hook=None, **numbers)
     return make_scanner(options)(data.decode().lstrip("\ufeff \t\r\n"), 0)[0]
 
 

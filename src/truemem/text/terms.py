@@ -10,7 +10,6 @@ import unicodedata
 import zlib
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from os.path import commonprefix
 from pathlib import Path
 
 import Stemmer
@@ -287,5 +286,7 @@ def fragments(query: str) -> tuple[str, ...]:
 
 def _without_ending(word: str) -> str:
     stems = terms(word) if word.isascii() and word.isalpha() else []
-    shared = commonprefix([word, *stems])  # noqa: RUF071 - by character is what we want
+    shared = word
+    while not all(stem.startswith(shared) for stem in stems):
+        shared = shared[:-1]
     return shared if len(shared) >= _SHORTEST_STEM else word
