@@ -9,7 +9,8 @@ from support import transcripts
 from support.hook_host import HookHost
 from support.text_parsers import PARSERS
 
-from truemem.errors import InputError
+from truemem.errors import InputError, SettingsError
+from truemem.hosts.codex import TomlServerEntry
 from truemem.hosts.health import hook_health
 from truemem.hosts.history import HistoryStats, read_file
 from truemem.hosts.hook_events import respond
@@ -18,6 +19,7 @@ from truemem.hosts.hook_protocol import parse_event
 from truemem.hosts.opencode.typed_text import command_templates
 from truemem.hosts.registry import get_host
 from truemem.jsonc import parse_jsonc, set_value
+from truemem.team import document
 
 
 def test_an_endless_exit_status_does_not_end_the_reading_of_a_codex_transcript(project):
@@ -68,3 +70,14 @@ def test_an_opencode_command_that_names_an_impossible_file_offers_no_template(pr
 @pytest.mark.parametrize("text", ['{\n  /* my\n     servers */ "mcp": {}\n}', '{\r"mcp": {\r// none yet\r}\r}'])
 def test_a_setting_is_added_beside_a_comment(text):
     assert parse_jsonc(set_value(text, ["mcp", "on"], 1), Path("settings.json")) == {"mcp": {"on": 1}}
+
+
+def test_codex_settings_whose_tables_clash_are_refused():
+    with pytest.raises(SettingsError, match="cannot be edited safely"):
+        TomlServerEntry(Path("config.toml"), []).add("[[mcp_servers.truemem]]\n[a]\n[mcp_servers.a]\n")
+
+
+def test_a_team_item_is_not_removed_if_that_would_change_another():
+    read = document.parse("Only in Go\n- Use tabs\n- \n- Never use var\n")
+    with pytest.raises(InputError, match="remove it by hand"):
+        document.without_item(read, next(iter(read.items)))

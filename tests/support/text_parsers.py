@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 from truemem import globs, jsonc
 from truemem.archive.periods import find_period, read_period
@@ -10,8 +11,9 @@ from truemem.capture import classify, explain, read_day
 from truemem.context.instructions import Instructions
 from truemem.errors import SettingsError
 from truemem.hosts.claude_code_memory import read_memory_folder
+from truemem.hosts.codex import TomlServerEntry
 from truemem.hosts.registry import all_hosts
-from truemem.models import InstructionFiles
+from truemem.models import InstructionFiles, Kind
 from truemem.notes.index import NoteIndex
 from truemem.notes.topic import Topic
 from truemem.projects.checkouts import find_checkout
@@ -20,12 +22,27 @@ from truemem.redact import holds_personal_data, holds_random_value, redact
 from truemem.reflection.replies import as_proposal, parse_reply
 from truemem.sync.rule_files import read_rule_files
 from truemem.team import document
+from truemem.team.items import TeamItem
 from truemem.text.addresses import without_password
 from truemem.text.front_matter import read_front_matter
 from truemem.text.times import format_time, local_day, parse_day, parse_time
 from truemem.triggers import patterns
+from truemem.triggers.inference import triggers_of
 
 TODAY = date(2026, 6, 1)
+OURS = TeamItem("Keep this")
+TOML = [
+    *'\n\n\n #[]{}=.,"a',
+    *(
+        "\n[mcp_servers]\n",
+        "\n[mcp_servers.a]\n",
+        "\n[mcp_servers.truemem]\n",
+        "\n[[mcp_servers.truemem]]\n",
+        "\n[a]\n",
+    ),
+    *("\nmcp_servers = {}\n", "\nmcp_servers.a.b = 1\n", "\ntruemem = {}\n", "\ntruemem.a = 1\n", "\ntools.a = 1\n"),
+    *("\n[mcp_servers.truemem.tools]\n", "\nenv_vars = [1]\n", "\ntools = {}\n", "\nremember = 1\n"),
+]
 JSON = [*'{}[]",: \n\\1', '"a"', '"a":', "//", "/*", "*/", "null", "// a\r", ",\n", "\\ud800"]
 GLOB = [*"*?[]!{},/.-\\az ", "**", "**/", "{a,b}", "[a-z]"]
 FRONT_MATTER = ["---\n", "paths:", "globs: ", "type: ", "name: ", "modified: ", "a", "- ", *"\n \"'[]{},#|>\\"]
@@ -115,7 +132,22 @@ def index(text):
 def team_file(text):
     read = document.parse(text.encode(errors="replace").decode())
     for item_id in [] if read.problems else list(read.items)[:1]:
-        assert item_id not in document.parse(document.without_item(read, item_id)).items
+        assert document.parse(document.without_item(read, item_id)).items.keys() == read.items.keys() - {item_id}
+    added = document.parse(document.with_item(read, OURS))
+    assert document.parse(document.without_item(added, OURS.id)).items == read.items
+
+
+def codex_settings(text):
+    entry = TomlServerEntry(Path("config.toml"), ["A"])
+    entry.program(text), entry.remove(text)
+    added = entry.add(text)
+    assert entry.add(added) == added
+    assert entry.program(entry.remove(added)) is None
+
+
+def triggers(text):
+    for trigger in triggers_of(SimpleNamespace(id="a", text=text, kind=Kind.CONSTRAINT, commands=(), paths=())):
+        assert trigger.pattern
 
 
 def day(text):
@@ -145,6 +177,8 @@ def sentences(text):
 
 PARSERS = {
     "settings": (settings, JSON),
+    "codex settings": (codex_settings, TOML),
+    "triggers": (triggers, [*SENTENCES, *GLOB, "git push", " --force", " to main", "rm -rf ", ".env", "npm ", "edit "]),
     "glob": (glob, GLOB),
     "command pattern": (command_pattern, [*GLOB, *"'\"|&"]),
     "front matter": (front_matter, FRONT_MATTER),

@@ -200,11 +200,13 @@ def _parse_toml(text: str) -> Any:
     import tomlkit  # Not at the top, where every hook would wait for it.
 
     try:
-        return tomlkit.parse(text)
+        document = tomlkit.parse(text)
+        document.unwrap()  # A table that is given twice, in two places, is only found when it is read.
     except tomlkit.exceptions.TOMLKitError as error:
         raise UnreadableSettingsError(f"it is not valid TOML: {error}") from error
     except RecursionError as error:
         raise UnreadableSettingsError("a value is too deeply nested") from error
+    return document
 
 
 def _without_table(text: str, start: int) -> str:

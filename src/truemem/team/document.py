@@ -109,7 +109,11 @@ def with_item(document: TeamDocument, item: TeamItem) -> str:
 def without_item(document: TeamDocument, item_id: str) -> str:
     gone = {number for each in document.placed if each.item.id == item_id for number in each.lines}
     kept = (line for number, line in enumerate(_lines(document.text)) if number not in gone)
-    return _bom_of(document.text) + "".join(kept)
+    text = _bom_of(document.text) + "".join(kept)
+    # An empty bullet that comes to stand below a sentence makes a heading of it.
+    if document.items.keys() - parse(text).items.keys() - {item_id}:
+        raise InputError(f"taking that item out of {TEAM_FILE} would change others; remove it by hand")
+    return text
 
 
 class _Title(NamedTuple):
