@@ -180,7 +180,7 @@ class Conversations:
         if asked == self._none_sent:
             return {}
         query = "SELECT memory_id, fingerprint FROM deliveries WHERE session = ? AND memory_id GLOB ?"
-        found = dict(self._db.query(query, (session, f"*{suffix}")))
+        found: dict[str, int] = dict(self._db.query(query, (session, f"*{suffix}")))
         # What a transaction has deleted may yet come back.
         if not (found or self._db.raw.in_transaction):
             self._none_sent = asked
