@@ -106,6 +106,22 @@ def test_the_backup_of_a_lost_store_outlasts_any_number_of_days_and_a_second_los
     assert len(backups(home)) == 7
 
 
+def test_a_damaged_backup_that_may_be_of_a_lost_store_is_reported_and_kept(database, home, clock, project):
+    [backup] = backups(home)
+    backup.write_bytes(backup.read_bytes()[:9000])
+    database.unlink()
+    with Engine(clock=clock) as engine:
+        live_for(8, engine, clock)
+        assert f"{backup} is damaged" in complaints(engine, project)
+
+
+def test_importing_the_backup_also_ends_the_alarm(database, home):
+    database.unlink()
+    run("import", *backups(home))
+    assert kept() == RULES
+    assert "afresh" not in run("doctor")
+
+
 def test_the_last_backup_with_memories_stays_when_every_row_is_deleted(database, home, clock):
     with Engine(clock=clock) as engine:
         for day in range(9):

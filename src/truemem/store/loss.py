@@ -31,7 +31,7 @@ _EVER_HAD = (
 class ForeignBackups(NamedTuple):
     #: Oldest first.
     lost: list[Path]
-    #: Those that cannot be read now, and so may be of a lost store, each with the reason.
+    #: Those that cannot be read, and so may be of a lost store, each with the reason.
     unread: dict[Path, str]
 
 
@@ -47,7 +47,7 @@ def foreign_backups(db: Connection) -> ForeignBackups:
             if path.name not in own and _is_of_lost_store(db, path):
                 found.lost.append(path)
         except StoreCorruptError:
-            continue
+            found.unread[path] = f"{path} is damaged. `truemem import` may read a part of it; then delete it"
         except StoreError as error:
             if path.exists():
                 found.unread[path] = str(error)
