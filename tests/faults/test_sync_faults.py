@@ -118,8 +118,8 @@ def hook(remote, name, body):
     return path
 
 
-def date_files(folder, from_now):
-    for path in Path(folder).rglob("*"):
+def date_files(remote, from_now, pattern="*"):
+    for path in () if is_postgres(remote) else Path(remote).rglob(pattern):
         os.utime(path, (time.time() + from_now.total_seconds(),) * 2)
 
 
@@ -184,6 +184,8 @@ def test_a_purge_leaves_the_remote_and_the_archive_though_its_sync_is_interrupte
     for fault in FAULTS:
         among = "" if long or purged_on == "laptop" else "archive"
         for _ in trial.interruptions(fault, quick=1, among=among):
+            # The limit on files kills a git outright, and its locks hold until they are old.
+            date_files(remote_address, timedelta(hours=-1), "*.lock")
             sync(remote_address, laptop)
             assert laptop.active() == [RULE]
             laptop.close()
@@ -286,8 +288,7 @@ def test_a_clock_that_was_a_year_ahead_stops_no_change_and_no_purge(desk, laptop
     rule, secret = desk.remember(RULE).memory.id, desk.remember(SECRET, scope="global").memory.id
     desk.notes.write("Deploys", "Use the blue cluster.", "blue")
     sync(remote_address, desk, laptop)
-    if not is_postgres(remote_address):
-        date_files(remote_address, desk.skew)
+    date_files(remote_address, desk.skew)
     desk.skew = timedelta()
     laptop.edit(rule, text="Never push to trunk."), desk.forget(secret, purge=True), desk.remember(PNPM)
     laptop.notes.write("Deploys", "Use the green cluster.", "green", mode="replace")
@@ -322,12 +323,12 @@ def test_the_lock_of_a_git_that_was_killed_on_the_remote_is_broken_once_it_is_ol
     assert others.exists()
 
 
-@pytest.mark.parametrize("leftover", ["lock", "keep"])
+@pytest.mark.parametrize("leftover", ["gc.pid.lock", "packed-refs.lock", "keep"])
 def test_what_a_killed_git_left_on_the_remote_only_delays_an_erasure(desk, git_remote, leftover):
     secret = desk.remember(SECRET, scope="global").memory.id
     sync(git_remote, desk)
-    if leftover == "lock":
-        Path(git_remote, "packed-refs.lock").touch()
+    if leftover != "keep":
+        Path(git_remote, leftover).touch()
     else:
         subprocess.run(["git", f"--git-dir={git_remote}", "repack", "-adq"], check=True)
         [pack] = Path(git_remote).rglob("*.pack")

@@ -9,12 +9,13 @@ from truemem.files import read_loosely, remove_file
 
 #: Git holds a lock for a moment. This leaves room for a shared drive whose clock is a little off.
 _DEAD_AFTER_SECONDS = 1800
+_LOCKS_OF_GC = ("gc.pid.lock", "packed-refs.lock", "HEAD.lock", "objects/info/commit-graph.lock")
 
 
 def remove_leftovers(repository: Path, branches: str) -> None:
     """Remove the old locks that would stop a push to these branches, or an erasure, for good."""
     with suppress(OSError):
-        locks = [*repository.glob(f"{branches}*.lock"), *repository.glob("packed-refs.lock")]
+        locks = [path for pattern in (f"{branches}*.lock", *_LOCKS_OF_GC) for path in repository.glob(pattern)]
         for path in (*locks, *held_packs(repository)):
             if time.time() - path.stat().st_mtime > _DEAD_AFTER_SECONDS:
                 remove_file(path)
