@@ -23,7 +23,7 @@ _SUBCOMMANDS = (
 )
 _WRITTEN = re.compile(
     rf"`(?P<quoted>[^`]+)`|\b(?P<command>(?:{_PROGRAMS})(?: (?:{_SUBCOMMANDS})\b| --?[\w-]+| \.(?!\S))+(?: [/~.]\S*)?)"
-    r"|(?<![\w/:.@-])(?P<path>(?:[\w.*-]+/)+(?:[\w.*-]*[\w*])?|\.env\b(?!\.\w)|[\w-]+[.-]lock(?:\.json|\.yaml)?\b)"
+    r"|(?<![\w/:.@*-])(?P<path>(?:[\w.*-]+/)+(?:[\w.*-]*[\w*])?|\.env\b(?!\.\w)|[\w-]+[.-]lock(?:\.json|\.yaml)?\b)"
 )
 #: After one of these, a clause has stopped saying what it bans.
 _TURN = re.compile(
@@ -51,10 +51,10 @@ def _inferred(record: Record) -> Iterator[Trigger]:
     if not (_WRITTEN.search(record.text) or _any_ban().search(lowered)):
         return
     for clause in _clauses(record.text):
-        is_ban = _is_ban(clause)
+        is_ban, changes = _is_ban(clause), bool(_CHANGING.search(clause))
         for found in _WRITTEN.finditer(clause):
             with suppress(InputError):
-                yield from _written(record, found, forbids=is_ban, changes=bool(_CHANGING.search(clause)))
+                yield from _written(record, found, forbids=is_ban, changes=changes)
         for words, patterns in _common_bans() if is_ban else ():
             if ban := words.search(clause.lower().replace("`", "").strip(" .!")):
                 for pattern in patterns:
