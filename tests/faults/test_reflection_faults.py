@@ -73,7 +73,7 @@ def test_an_interrupted_run_leaves_each_answer_whole_or_absent(child, long, home
     trial = Trial(child, long, [home], COMMAND, *REFLECT)
     assert sorted(stored()) == ALL
     for fault in FAULTS:
-        for has_ended_well in trial.interruptions(fault, quick=2):
+        for has_ended_well in trial.interruptions(fault, quick=1):
             assert stored() or not has_ended_well
             assert_whole_or_absent_and_then_finished(home)
 
@@ -84,7 +84,7 @@ def test_a_run_that_is_killed_at_any_statement_leaves_each_answer_whole_or_absen
         truemem("list")
         return REFLECT
 
-    for _ in deaths(COMMAND, prepare, quick=2):
+    for _ in deaths(COMMAND, prepare, quick=1):
         assert_whole_or_absent_and_then_finished(home)
 
 

@@ -2,7 +2,9 @@
 
 import os
 import subprocess
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
@@ -20,6 +22,8 @@ from support.transcripts import claude_code
 from truemem.errors import RemoteError
 from truemem.hosts.archiving import catch_up
 from truemem.hosts.registry import all_hosts
+from truemem.notes import writing
+from truemem.notes.folder import Folder
 from truemem.sync import exchange
 from truemem.sync.remotes.git import GitRemote
 from truemem.sync.remotes.postgres import PostgresRemote
@@ -280,6 +284,25 @@ def test_a_note_that_an_export_sees_first_is_still_sent(desk, laptop, machine, g
 
     meanwhile(monkeypatch, GitRemote, "fetch", write_and_export)
     sync(git_remote, desk, desk, laptop)
+    assert laptop.note_texts() == desk.note_texts()
+
+
+def test_a_note_that_is_being_written_is_not_sent_with_its_old_date(desk, laptop, machine, git_remote, monkeypatch):
+    desk.notes.write("Deploys", "Use the blue cluster.", "how we deploy")
+    sync(git_remote, desk)
+    writer, is_half_written, may_go_on = machine("desk"), threading.Event(), threading.Event()
+    writer.skew = timedelta(minutes=5)
+    meanwhile(monkeypatch, writing, "save_index", lambda: (is_half_written.set(), may_go_on.wait()))
+    with ThreadPoolExecutor() as pool:
+        written = pool.submit(writer.notes.write, "Deploys", "On Fridays.", "how we deploy")
+        is_half_written.wait(60)
+        meanwhile(monkeypatch, Folder, "locked", may_go_on.set)
+        try:
+            sync(git_remote, desk)
+        finally:
+            may_go_on.set()
+        written.result()
+    sync(git_remote, desk, laptop)
     assert laptop.note_texts() == desk.note_texts()
 
 

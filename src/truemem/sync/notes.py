@@ -62,10 +62,13 @@ class NoteVersions:
                     self.withheld.append(str(error))
         return found
 
-    def dump(self, notes: dict[str, str | None]) -> Iterator[DumpedNote]:
-        """Those of the scanned notes that may leave this machine."""
+    def dump(self, notes: dict[str, str | None], *, wait: bool = False) -> Iterator[DumpedNote]:
+        """Those of the scanned notes that may leave this machine. With `wait`, a write that is under way ends first."""
         for name, project in sorted(notes.items()):
             folder, file = self._folder(project), name.partition("/")[2]
+            if wait:
+                with suppress(StoreError), folder.locked():
+                    pass
             note = self._read(project, folder, file, self._notebook.index(folder).merged().get(file))
             if any(redact(text) != text for text in (note.text or "", note.name, note.summary)):
                 self.withheld.append(

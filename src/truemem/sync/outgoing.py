@@ -54,7 +54,9 @@ def outgoing(op: Operation, notes: NoteVersions) -> Outgoing:
     ]
     stones = (name.split(" ", 1) for name in waiting[Unsent.TOMBSTONE])
     dump.tombstones = [Tombstone(int(digest), key or None) for digest, key in stones if may_leave(key or None)]
-    dump.notes = list(notes.dump({n: key for n, key in listed.items() if n in waiting[Unsent.NOTE] and may_leave(key)}))
+    unsent = {name: key for name, key in listed.items() if name in waiting[Unsent.NOTE] and may_leave(key)}
+    # A note's date is no part of its version, so one that left half written would keep its old date elsewhere.
+    dump.notes = list(notes.dump(unsent, wait=True))
     dump.origins = _origins(op, dump.projects())
 
     scrubbed = waiting[Unsent.SCRUBBED]
