@@ -212,8 +212,8 @@ def test_prompts_get_the_store_between_transactions_and_a_pause_stops_it(project
             assert host.conversation("live", project=project).prompt(RULE).outcomes
             host.pause(None)
 
-        for text, at in ago(3, *facts(5)):
-            job.gather(HistoryTurn(text, str(project), "s", at), "codex")
+        turns = [HistoryTurn(text, str(project), "s", at) for text, at in ago(3, *facts(5))]
+        job.gather(turns, "codex", lambda _: None)
         with pytest.raises(PausedError):
             job.write(meanwhile)
     assert len(sql(home, "SELECT id FROM memory_units")) == 2
@@ -238,6 +238,15 @@ def test_a_stopped_backfill_is_finished_by_the_next_and_undone_with_it(project, 
     assert [record.times_said for record in stored().values()] == [1] * 150
     truemem("undo")
     assert stored() == {}
+
+
+def test_a_long_history_gives_the_same_through_workers(project, monkeypatch):
+    claude_code(project, "s", ago(3, NPM, *facts(12), DOUBTFUL, PNPM))
+    alone = truemem("backfill", "--dry-run").stdout
+    monkeypatch.setattr("truemem.memories.backfill._BATCH_CHARS", 100)
+    monkeypatch.setattr("truemem.memories.backfill._BATCHES_WITHOUT_WORKERS", 1)
+    assert truemem("backfill", "--dry-run").stdout == alone
+    assert "15 new statements" in alone
 
 
 def test_install_mentions_backfill_only_when_there_is_a_history(project):

@@ -9,7 +9,6 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from truemem.archive.cleaning import WITHHELD, Cleaner
-from truemem.archive.cleaning_process import CleaningProcess
 from truemem.archive.failures import error_key, errors_in_prose
 from truemem.archive.indexing import Indexer
 from truemem.archive.policy import Policy, milliseconds
@@ -18,6 +17,7 @@ from truemem.memories.operation import Operation
 from truemem.projects.registry import Project
 from truemem.store.archive import NUMBER_BITS, Archive, PastConversation, PastTurn, Source
 from truemem.turns import Bookmark, HistoryTurn, Role
+from truemem.workers import Worker
 
 _BATCH_CHARS = 1_000_000
 _CHARS_FOR_ANY_ITEM = 400
@@ -50,7 +50,7 @@ class ArchiveWriter:
         self._project_ids: dict[str, str] = {}
         self._batch = _Batch()
         #: It is started once a batch is full, and works on `_sent`.
-        self._process: CleaningProcess | None = None
+        self._process: Worker[HistoryTurn, HistoryTurn] | None = None
         self._sent = _Batch()
         #: The conversations that the batch has touched, by host, session and project.
         self._touched: dict[tuple[str, str, str], PastConversation] = {}
@@ -106,7 +106,7 @@ class ArchiveWriter:
     def _pass_on(self, batch: _Batch) -> None:
         """Have a batch cleaned, and meanwhile write the one before."""
         cleaned = self._process.receive() if self._process else []
-        self._process = self._process or CleaningProcess()
+        self._process = self._process or Worker(Cleaner().clean)
         self._process.send(batch.turns)
         earlier, self._sent = self._sent, batch
         self._write(earlier, cleaned)

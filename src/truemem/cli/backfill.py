@@ -128,9 +128,7 @@ def _reflect(engine: Engine, hosts: Sequence[Host], *, yes: bool, dry_run: bool)
 def _gather(job: Backfill, host: Host) -> HistoryStats:
     stats = HistoryStats()
     with progress(f"Reading {host.name}") as advance:
-        for typed in read_history(host, stats):
-            job.gather(typed, host.name)
-            advance(1)
+        job.gather(read_history(host, stats), host.name, advance)
     conversations = count(len(stats.conversations), "conversation")
     click.echo(f"{host.name}: {count(stats.messages, 'message')} in {conversations}{safe(stats.skipped())}")
     return stats

@@ -2,10 +2,11 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -23,11 +24,15 @@ from truemem.projects.registry import Project
 from truemem.store.staging import Staging
 from truemem.text.times import local_day
 from truemem.turns import LOG_DELAY, HistoryTurn
+from truemem.workers import map_batches
 
 #: A prompt waits 150 ms for the lock, and asks for it every 4.
 _HOLD_SECONDS = 0.025
 _YIELD_SECONDS = 0.006
 _ERASED_AT_ONCE = 100
+#: A batch is about a tenth of a second of capture, and a worker takes four times that to start.
+_BATCH_CHARS = 16_000
+_BATCHES_WITHOUT_WORKERS = 4
 #: The number of a backfill that has not reached its end.
 _UNFINISHED = "unfinished_backfill"
 
@@ -54,7 +59,7 @@ class BackfillResult:
 
 
 class Backfill:
-    """One run. Call `gather` with every message, then `preview` and `write`. Only `write` changes memories."""
+    """One run. Call `gather` with each host's messages, then `preview` and `write`. Only `write` changes memories."""
 
     def __init__(self, read: Callable[[], AbstractContextManager[Operation]], now: datetime) -> None:
         self._read, self._now = read, now
@@ -65,19 +70,12 @@ class Backfill:
         self.gathered = 0
         self.result = BackfillResult()
 
-    def gather(self, typed: HistoryTurn, host: str) -> None:
-        statements = extract(as_text("message", typed.text), today=local_day(typed.at, self._now))
-        if typed.by_program:
-            statements = [statement for statement in statements if statement.explicit]
-        if statements:
-            folder, session = as_text("folder", typed.folder), as_text("session", typed.session)
-            if typed.agent_folder and self._is_closed_off(as_text("folder", typed.agent_folder), typed.at):
-                folder = as_text("folder", typed.agent_folder)
-            message = Message(statements, folder, session, f"backfill of {host}", typed.at, typed.from_log)
-            self._staging.add(typed.at, msgspec.json.encode(message))
-            self.gathered += 1
-            if typed.remote:
-                self._remotes[folder] = as_text("remote", typed.remote)
+    def gather(self, turns: Iterable[HistoryTurn], host: str, advance: Callable[[int], object]) -> None:
+        find = partial(_statements_in, now=self._now)
+        for typed, statements in map_batches(find, _batches(turns), alone=_BATCHES_WITHOUT_WORKERS):
+            if statements:
+                self._stage(typed, statements, host)
+            advance(1)
 
     def preview(self) -> Iterator[NewStatement]:
         """What `write` would take in, oldest first. Repeats and reversals are not yet resolved."""
@@ -115,6 +113,16 @@ class Backfill:
 
     def close(self) -> None:
         self._staging.close()
+
+    def _stage(self, typed: HistoryTurn, statements: list[Statement], host: str) -> None:
+        folder, session = as_text("folder", typed.folder), as_text("session", typed.session)
+        if typed.agent_folder and self._is_closed_off(as_text("folder", typed.agent_folder), typed.at):
+            folder = as_text("folder", typed.agent_folder)
+        message = Message(statements, folder, session, f"backfill of {host}", typed.at, typed.from_log)
+        self._staging.add(typed.at, msgspec.json.encode(message))
+        self.gathered += 1
+        if typed.remote:
+            self._remotes[folder] = as_text("remote", typed.remote)
 
     def _is_closed_off(self, folder: str, at: datetime) -> bool:
         """Whether what was said in a folder must not be filed under the project that its conversation began in."""
@@ -155,6 +163,22 @@ class Backfill:
                 self.result.updated += 1
         # Or the next prompt would have to index it all.
         op.searcher.maintain()
+
+
+def _batches(turns: Iterable[HistoryTurn]) -> Iterator[list[HistoryTurn]]:
+    batch, size = [], 0
+    for typed in turns:
+        batch.append(typed)
+        size += len(typed.text)
+        if size >= _BATCH_CHARS:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _statements_in(typed: HistoryTurn, now: datetime) -> list[Statement]:
+    statements = extract(as_text("message", typed.text), today=local_day(typed.at, now))
+    return [statement for statement in statements if statement.explicit or not typed.by_program]
 
 
 def _unseen(op: Operation, copies: list[Message], project: Project) -> list[Statement]:
