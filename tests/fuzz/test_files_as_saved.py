@@ -45,7 +45,9 @@ def test_an_example_of_front_matter_is_not_refused(rule_file):
     assert any("Never use var." in text for text in stored())
 
 
-@pytest.mark.parametrize("line", [ENTRY, "*" + ENTRY[1:], "  +" + ENTRY[1:], ENTRY.replace("pin", "PIN")])
+@pytest.mark.parametrize(
+    "line", [ENTRY, "*" + ENTRY[1:], "  +" + ENTRY[1:], "2." + ENTRY[1:], ENTRY.replace("pin", "PIN")]
+)
 def test_an_index_entry_is_read_with_any_bullet_and_letter_case(line):
     index = NoteIndex.parse(line.encode())
     [entry] = index.entries
@@ -53,3 +55,9 @@ def test_an_index_entry_is_read_with_any_bullet_and_letter_case(line):
     assert not entry.with_flags(pinned=False, stale=False).pinned
     index.put(new_entry("VPN", "vpn.md", "2026-03-03", "New"))
     assert index.to_bytes().lstrip() == b"- [VPN](vpn.md) 2026-03-03 -- New\n"
+
+
+@pytest.mark.parametrize("date", ["2026-02-03", "2026/02/03", "2026.02.03", "2026/02/03T00:00Z"])
+def test_an_index_entry_is_dated_in_any_spelling_that_starts_with_the_year(date):
+    [entry] = NoteIndex.parse(f"- [VPN](vpn.md) {date} -- How to connect".encode()).entries
+    assert entry.moment.isoformat() == "2026-02-03T00:00:00+00:00"

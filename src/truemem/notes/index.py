@@ -14,9 +14,9 @@ EMPTY_INDEX = b"# Memory Index\n\n"
 PIN = "[pin]"
 STALE = "[stale?]"
 
-_LINK = re.compile(r"\s*+[-*+]\s++\[([^\]]++)\]\(([^)]++)\)")
+_LINK = re.compile(r"\s*+(?:[-*+]|\d++[.)])\s++\[([^\]]++)\]\(([^)]++)\)")
 _SUMMARY_MARK = re.compile(r"\s--(?:\s|$)")
-_DATE = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?:T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?", re.ASCII)
+_DATE = re.compile(r"(?<!\d)(\d{4}[-/.]\d\d[-/.]\d\d)(T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?", re.ASCII)
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
@@ -70,7 +70,7 @@ def find_date(text: str) -> tuple[str, datetime] | tuple[None, None]:
     if match is None:
         return None, None
     try:
-        moment = datetime.fromisoformat(match[0])
+        moment = datetime.fromisoformat(re.sub("[/.]", "-", match[1]) + (match[2] or ""))
     except ValueError:
         return None, None
     return match[0], moment if moment.tzinfo else moment.replace(tzinfo=UTC)
