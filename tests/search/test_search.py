@@ -140,6 +140,18 @@ def test_neighbours_include_candidates_and_start_with_the_same_text(shop):
     assert "Install with yarn" in near("We use pnpm", hints=["yarn"])
 
 
+@pytest.mark.parametrize("ranker", ["bm25", "jaccard"])
+def test_candidates_are_found_among_many_memories_and_only_in_their_project(rig, ranker):
+    rig.set(ranker=ranker)
+    rig.add(*(f"invoices for parcels {number}" for number in range(500)), project="/shop")
+    rig.add("invoices go out monthly", "invoices for parcels are late", "use tabs", project="/shop", status="candidate")
+    rig.add("global invoices", status="candidate")
+    rig.add("invoices for parcels", project="/blog", status="candidate")
+    found = rig.searcher.candidates("invoices for parcels", project="/shop", limit=5)
+    assert found[0] == "invoices for parcels are late"
+    assert set(found[1:]) == {"invoices go out monthly", "global invoices"}
+
+
 def test_jaccard_scores_are_word_overlap(rig):
     rig.add("the red van", "the red red bus stops here", "vans")
     assert "vans" in rig.found("van")

@@ -141,10 +141,10 @@ class Index:
         audiences = self._columns["audiences"]
         return lambda slots: allowed.take(audiences.take(slots))
 
-    def candidates_of(self, project: str | None) -> Visible:
-        """The candidates for that project, and for all."""
-        both, active = self.visible_to(project, candidates=True), self.visible_to(project, candidates=False)
-        return lambda slots: both(slots) & ~active(slots)
+    def candidates_of(self, project: str | None) -> Array:
+        """The slots of the candidates for that project, and for all."""
+        audiences, own = self._columns["audiences"][: self.size], self._projects.get(project or "", _GLOBAL)
+        return np.flatnonzero((audiences == 2 * _GLOBAL + 1) | (audiences == 2 * own + 1))
 
     def of_other_projects(self, project: str | None) -> Visible:
         """The active memories that this project does not see."""

@@ -127,6 +127,16 @@ def bm25_terms(
     return Matches(slots, scores, evidence / (FLOOR + _FLOOR_PER_TERM * min(len(query), 20)), ideal)
 
 
+def bm25_among(postings: Postings, parts: Sequence[Part], slots: Array) -> Array:
+    """The scores of a few slots, each by its best part. It costs little however many others hold the terms."""
+    scores, damping = np.zeros(len(slots)), _damping(postings, slots)
+    for part in parts:
+        if terms := _look_up(postings, dict.fromkeys(part.terms, part.weight), variants=False)[0]:
+            counts = _counts(terms, slots)
+            scores = np.maximum(scores, np.dot([term.weight for term in terms], counts / (counts + damping)))
+    return scores
+
+
 def chunk_words(chunk: str) -> tuple[str, ...]:
     return tuple(_WORD.findall(chunk.lower()))
 

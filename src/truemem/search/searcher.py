@@ -101,11 +101,16 @@ class Searcher:
 
     def candidates(self, query: str, *, project: str | None, limit: int) -> list[str]:
         """The ids of the candidates that share words with a query, best first."""
-        index, parts = self._current(), [part for part in split_query(query) if part.has_subject]
-        if not (index.size and parts):
+        index = self._current()
+        slots = index.candidates_of(project)
+        parts = [part for part in split_query(query) if part.has_subject] if len(slots) else []
+        if not parts:
             return []
-        score_words = scoring.jaccard if self._jaccard else scoring.bm25
-        ranked = ranking.lexical(score_words(index.postings, parts, index.candidates_of(project), pool=limit))
+        if self._jaccard:
+            ranked = ranking.lexical(scoring.jaccard(index.postings, parts, lambda at: np.isin(at, slots), pool=limit))
+        else:
+            scores = scoring.bm25_among(index.postings, parts, slots)
+            ranked = ranking.Ranking(slots, scores, scores > 0)
         return [index.ids[slot] for slot, _, _ in ranked.best(limit, floor=False)]
 
     def neighbours(
