@@ -165,16 +165,13 @@ def _qualifies(rule: Sentence, sentence: Sentence) -> bool:
 
 def _sets_a_scene(sentence: Sentence) -> bool:
     """Whether it is a fragment such as "For Python files only.", which limits what comes next."""
-    if (
-        sentence.pasted
-        or sentence.marker
-        or len(sentence.text) > _LONGEST_SCENE_CHARS
-        or sentence.text.endswith(_COLONS)
-    ):
+    text = sentence.text
+    if sentence.pasted or sentence.marker or len(text) > _LONGEST_SCENE_CHARS or "," in text or text.endswith(_COLONS):
         return False
-    parsed = mark(parse(sentence.text))
-    is_fragment = not (is_question(parsed) or _has_strong_cue(parsed) or parsed.find("doubt.", "skip."))
-    return is_fragment and parsed.opens_with("files.inside") and "," not in sentence.text
+    parsed = parse(text)
+    if is_question(parsed) or _has_strong_cue(parsed) or parsed.find("doubt.", "skip."):
+        return False
+    return mark(parsed).opens_with("files.inside")
 
 
 def _has_strong_cue(parsed: ParsedText) -> bool:
