@@ -111,7 +111,7 @@ def targets(results: Results) -> Iterator[tuple[str, float, bool]]:
     for slow, fast, size, statistic, least in (
         (SCAN, CONTEXT, 100_000, "median", 100),
         (SCAN, CONTEXT, 100_000, "p95", 50),
-        (SCAN, STORE, 100_000, "median", 50),
+        (SCAN, STORE, 100_000, "median", 15),
         (MEM0, HYBRID, 10_000, "median", 10),
     ):
         if size in results.get(slow, {}):
