@@ -1,6 +1,7 @@
 """Removing a memory's text from the database file, its log and its backups."""
 
 import json
+import time
 from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from functools import cache
@@ -22,6 +23,7 @@ PENDING_PURGE = "pending_purge"
 _SHORTEST_QUOTED = 8
 # True-Mem's `events` table holds tool output, which may repeat a memory.
 _MAY_QUOTE = {"history": ("text", "quote", "previous"), "events": ("content", "tool_input", "tool_output")}
+_RETRY_SECONDS = 0.01
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -132,8 +134,11 @@ def scrub(db: Connection, *, timeout: float) -> None:
 
 def empty_log(db: Connection, *, timeout: float) -> None:
     db.query(f"PRAGMA busy_timeout = {int(timeout * 1000)}")
+    deadline = time.monotonic() + timeout
     try:
-        blocked = db.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        # SQLite waits for readers and writers, but not for another process's checkpoint.
+        while (blocked := db.value("PRAGMA wal_checkpoint(TRUNCATE)")) and time.monotonic() < deadline:
+            time.sleep(_RETRY_SECONDS)
     finally:
         db.query("PRAGMA busy_timeout = 0")
     if blocked:
