@@ -3,6 +3,7 @@
 A step is a commit, a change to a file, the start of a program or a statement to PostgreSQL.
 """
 
+import atexit
 import os
 import random
 import shutil
@@ -32,7 +33,10 @@ def arm(fault, at):
             import resource
 
             # From now on no file takes a byte, in this process or in those that it starts.
-            resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+            limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+            # Coverage writes its data as the process ends.
+            atexit.register(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
 
     def audit(event, arguments):
         if event == "subprocess.Popen":
