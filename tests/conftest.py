@@ -1,10 +1,13 @@
 import os
 import sqlite3
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support.machines import Machine
+from support.remotes import git_address
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 HOST_VARIABLES = ("TRUE_MEM_", "XDG_", "OPENCODE_", "OCL_", "CLAUDE_", "CODEX_", "GEMINI_", "GIT_")
@@ -83,3 +86,25 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the ../shared folder is not here")
     return SHARED
+
+
+@pytest.fixture
+def machine(tmp_path):
+    """Makes a machine, which is closed at the end."""
+    with ExitStack() as stack:
+        yield lambda name, **options: stack.enter_context(Machine(tmp_path / name, **options))
+
+
+@pytest.fixture
+def desk(machine):
+    return machine("desk")
+
+
+@pytest.fixture
+def laptop(machine):
+    return machine("laptop")
+
+
+@pytest.fixture
+def git_remote(tmp_path):
+    return git_address(tmp_path / "remote.git")

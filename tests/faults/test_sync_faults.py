@@ -5,7 +5,6 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
 
@@ -13,9 +12,7 @@ import pytest
 from support import remotes
 from support.command_line import truemem
 from support.interruptions import FAULTS, Trial
-from support.machines import Machine
 from support.postgres import run_sql
-from support.remotes import git_address
 from support.stores import files_holding
 from support.transcripts import claude_code
 
@@ -44,27 +41,6 @@ SYNC = """
     except TrueMemError as error:
         sys.exit(str(error))
 """
-
-
-@pytest.fixture
-def machine(tmp_path):
-    with ExitStack() as stack:
-        yield lambda name: stack.enter_context(Machine(tmp_path / name))
-
-
-@pytest.fixture
-def desk(machine):
-    return machine("desk")
-
-
-@pytest.fixture
-def laptop(machine):
-    return machine("laptop")
-
-
-@pytest.fixture
-def git_remote(tmp_path):
-    return git_address(tmp_path / "remote.git")
 
 
 @pytest.fixture

@@ -1,9 +1,7 @@
-from contextlib import ExitStack
 from itertools import permutations
 
 import pytest
 from support import remotes
-from support.machines import Machine
 from support.postgres import postgres_address
 from support.remotes import git_address
 
@@ -25,28 +23,6 @@ def switch_to(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def in_project(project, monkeypatch):
     monkeypatch.chdir(project)
-
-
-@pytest.fixture
-def machine(tmp_path):
-    """Makes a machine, which is closed at the end."""
-    with ExitStack() as stack:
-        yield lambda name, **options: stack.enter_context(Machine(tmp_path / name, **options))
-
-
-@pytest.fixture
-def desk(machine):
-    return machine("desk")
-
-
-@pytest.fixture
-def laptop(machine):
-    return machine("laptop")
-
-
-@pytest.fixture
-def git_remote(tmp_path):
-    return git_address(tmp_path / "remote.git")
 
 
 @pytest.fixture(params=["export", "git", "postgres"])
