@@ -188,11 +188,9 @@ class _SyncRun:
         self._sent_as_new |= out.memories & out.waiting[Unsent.NEW]
         folders = Counter(key.partition("/")[0] for key in {item.key for item in self._sent})
         result = self._result
-        result.sent_memories, result.sent_notes, result.erased = (
-            folders["memories"],
-            folders["notes"],
-            folders["purges"],
-        )
+        result.sent_memories = folders["memories"]
+        result.sent_notes = folders["notes"]
+        result.erased = folders["purges"]
         result.warnings += out.warnings
 
 
